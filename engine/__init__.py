@@ -1,0 +1,1 @@
+"""Pardosa's crawler, index and search service."""

@@ -1,0 +1,186 @@
+"""Typed settings. Each comes from `-s`, the environment or pardosa.toml, in that order; an unknown key is an error."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+import platformdirs
+from msgspec import Meta, Struct
+
+from engine.errors import PardosaError
+
+FILE_NAME = "pardosa.toml"
+ScopeName = Literal["folder", "host", "domain", "web"]
+Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+Positive = Annotated[int, Meta(ge=1)]
+T = TypeVar("T")
+
+# Scrapy reads these itself. They are listed so that a search can check the file without importing Scrapy.
+SCRAPY_SETTINGS = frozenset(
+    [
+        *(f"CLOSESPIDER_{end}" for end in ("ERRORCOUNT", "ITEMCOUNT", "PAGECOUNT", "PAGECOUNT_NO_ITEM")),
+        *("CLOSESPIDER_TIMEOUT", "CLOSESPIDER_TIMEOUT_NO_ITEM"),
+        *(f"LOG_{end}" for end in ("COLOR", "DATEFORMAT", "ENABLED", "ENCODING", "FILE", "FILE_APPEND", "FORMAT")),
+        *("LOG_LEVEL", "LOG_LEVELS", "LOG_SHORT_NAMES", "LOG_STDOUT", "LOGSTATS_INTERVAL", "STATS_DUMP"),
+        *("FEEDS", "FEED_EXPORT_ENCODING", "FEED_EXPORT_FIELDS", "FEED_EXPORT_INDENT"),
+        *("DEFAULT_REQUEST_HEADERS", "DOWNLOADER_MIDDLEWARES", "EXTENSIONS", "ITEM_PIPELINES"),
+    ]
+)
+
+
+class Secret:
+    """Text that stays out of every log and repr."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __repr__(self) -> str:
+        return "<secret>"
+
+
+class Login(Struct, frozen=True, forbid_unknown_fields=True):
+    username: str | None = None
+    password: Secret | None = None
+    cookie: Secret | None = None
+    headers: dict[str, Secret] = {}
+
+
+class Site(Struct, frozen=True, forbid_unknown_fields=True):
+    seeds: tuple[str, ...]
+    scope: ScopeName = "folder"
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    delay: Seconds | None = None
+    content: str | None = None  # CSS selector of the page's own text.
+    ignore: str | None = None  # CSS selector of what counts as boilerplate.
+    login: Login | None = None
+    publish: bool = False  # Show pages fetched with the login to everyone.
+
+
+class Config(Struct, frozen=True, rename="upper", kw_only=True):
+    elasticsearch_servers: tuple[str, ...] = ()
+    elasticsearch_index: str = "web"
+    elasticsearch_username: str | None = None
+    elasticsearch_password: Secret | None = None
+    elasticsearch_api_key: Secret | None = None
+    elasticsearch_ca: str | None = None
+    elasticsearch_timeout: Annotated[float, Meta(gt=0, le=1e6)] = 60.0
+    elasticsearch_buffer_length: Positive = 200
+    pardosa_home: str = ""
+    pardosa_node_port: Annotated[int, Meta(ge=1, le=65535)] = 9200
+    pardosa_node_heap_mb: Annotated[int, Meta(ge=256)] = 1024
+    pardosa_synonyms: str | None = None
+    pardosa_pins: str | None = None
+    pardosa_match_case: bool = False
+    download_delay: Seconds = 1.0
+    download_timeout: Annotated[float, Meta(gt=0, le=1e6)] = 120.0
+    download_maxsize: Positive = 64 * 2**20
+    concurrent_requests: Positive = 256
+    concurrent_requests_per_domain: Positive = 1
+    retry_times: Annotated[int, Meta(ge=0, le=20)] = 2
+    depth_limit: Annotated[int, Meta(ge=0)] = 0
+    urllength_limit: Annotated[int, Meta(ge=20, le=8000)] = 4096
+    user_agent: str = "Mozilla/5.0 (compatible; pardosa/0.1)"
+    sites: tuple[Site, ...] = msgspec.field(default=(), name="site")
+    scrapy: dict[str, Any] = msgspec.field(default_factory=dict, name="scrapy")
+
+    @property
+    def home(self) -> Path:
+        return Path(self.pardosa_home).expanduser().absolute() if self.pardosa_home else _default_home()
+
+
+SETTINGS = frozenset(field.encode_name for field in msgspec.structs.fields(Config) if field.encode_name.isupper())
+
+
+def load(overrides: Mapping[str, Any] | None = None) -> Config:
+    """`overrides` are the `-s` values."""
+    from_file = _read_file(Path(FILE_NAME))
+    tables = from_file.pop("SITE", [])
+    known = SETTINGS | SCRAPY_SETTINGS
+    _reject_unknown(from_file, known | {"site"}, FILE_NAME)
+    _reject_unknown(overrides or {}, known, "-s")
+    values = from_file | {name: os.environ[name] for name in known if os.environ.get(name)} | dict(overrides or {})
+    values = {name: _with_secrets(value) for name, value in values.items()}
+    if isinstance(servers := values.get("ELASTICSEARCH_SERVERS"), str):
+        values["ELASTICSEARCH_SERVERS"] = re.findall(r"[^\s,]+", servers)
+    config = _convert({name: values.pop(name) for name in SETTINGS & values.keys()}, Config, "setting")
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,99}", config.elasticsearch_index):
+        raise PardosaError("ELASTICSEARCH_INDEX takes up to 100 lower-case letters, digits, '_', '.' and '-'")
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise PardosaError(f"{FILE_NAME}: write each site as [[site]], with two brackets")
+    sites = tuple(_site(table, f"{FILE_NAME}, site {number}") for number, table in enumerate(tables, start=1))
+    return msgspec.structs.replace(config, sites=sites, scrapy=values)
+
+
+def read_text(path: Path) -> str:
+    """A file that a person saved: UTF-8, or whatever its byte order mark says."""
+    try:
+        data = path.read_bytes()
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except OSError as error:
+        raise PardosaError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise PardosaError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8") from None
+
+
+def _default_home() -> Path:
+    return platformdirs.user_data_path("pardosa", appauthor=False)
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        return {}
+    try:
+        table = tomllib.loads("\n".join(re.split(r"\r\n?|\n", read_text(path))))
+    except tomllib.TOMLDecodeError as error:
+        raise PardosaError(f"{path}: {error}") from None
+    return {name.upper(): value for name, value in table.items()}
+
+
+def _site(table: dict[str, Any], where: str) -> Site:
+    table = {name.lower(): value for name, value in table.items()}
+    if misplaced := next((name for name in table if name.upper() in SETTINGS | SCRAPY_SETTINGS), None):
+        raise PardosaError(f"{where}: {misplaced.upper()} is not for one site. Move it above the first [[site]]")
+    _reject_unknown(table, Site.__struct_fields__, where)
+    if isinstance(table.get("login"), dict):
+        _reject_unknown(table["login"], Login.__struct_fields__, f"{where}, login")
+    for name in ("seeds", "include", "exclude"):
+        if isinstance(table.get(name), str):
+            table[name] = [table[name]]
+    site = _convert(_with_secrets(table), Site, where)
+    if not site.seeds:
+        raise PardosaError(f"{where}: seeds is empty")
+    return site
+
+
+def _with_secrets(value: Any) -> Any:
+    """Replaces each `{ env = "NAME" }` with that environment variable."""
+    if not isinstance(value, dict):
+        return value
+    if value.keys() != {"env"}:
+        return {name: _with_secrets(inner) for name, inner in value.items()}
+    if (name := str(value["env"])) not in os.environ:
+        raise PardosaError(f"{FILE_NAME} needs the environment variable {name}, which is not set")
+    return os.environ[name]
+
+
+def _reject_unknown(names: Iterable[str], known: Iterable[str], where: str) -> None:
+    by_lower_case = {name.lower(): name for name in known}
+    for name in names:
+        if name not in by_lower_case.values():
+            (nearest,) = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0)
+            raise PardosaError(f"{where}: unknown key {name}. The nearest known one is {by_lower_case[nearest]}")
+
+
+def _convert(values: dict[str, Any], kind: type[T], where: str) -> T:
+    try:
+        return msgspec.convert(values, kind, strict=False, dec_hook=lambda _, value: Secret(str(value)))
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).replace("`", "").partition(" - at $.")
+        raise PardosaError(f"{where} {path}: {problem}" if path else f"{where}: {problem}") from None

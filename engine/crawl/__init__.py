@@ -1,0 +1,1 @@
+"""The parts that join the frontier to Scrapy."""

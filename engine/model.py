@@ -1,0 +1,73 @@
+"""What a page is, from the extractor to the index. Every record is frozen."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class LinkKind(IntEnum):
+    FOLLOW = 0
+    NOFOLLOW = 1
+    IMAGE = 2  # Never fetched, but findable by its alt text.
+    FEED = 3  # An RSS or Atom feed that the page announces.
+
+
+class Link(NamedTuple):
+    url: str  # As `urls.resolve` returns it.
+    text: str = ""
+    kind: LinkKind = LinkKind.FOLLOW
+
+
+class Listed(NamedTuple):
+    """One entry of a sitemap or a feed."""
+
+    url: str
+    modified_at: datetime | None = None
+    is_listing: bool = False  # A sitemap index lists further sitemaps.
+
+
+@dataclass(frozen=True, slots=True)
+class Directives:
+    """What meta robots and X-Robots-Tag ask of us."""
+
+    noindex: bool = False
+    nofollow: bool = False
+    noarchive: bool = False
+    nosnippet: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Record:
+    """The Lycos record: one document in the index. docs/record.md describes each field."""
+
+    url: str
+    host: str
+    scheme: str
+    title: str = ""
+    first_heading: str = ""
+    headings: tuple[str, ...] = ()
+    summary: str = ""
+    first_lines: tuple[str, ...] = ()
+    weighty_words: tuple[str, ...] = ()
+    meta_keywords: tuple[str, ...] = ()
+    author: str = ""
+    body: str = ""  # The page's own text, one block to a line.
+    boilerplate: str = ""  # The rest of the visible text: menus, footers, the site's template.
+    alt_text: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()
+    language: str | None = None  # ISO 639-1.
+    content_type: str = "text/html"
+    size: int = 0
+    word_count: int = 0
+    fetched_at: datetime
+    modified_at: datetime | None = None
+    noarchive: bool = False
+    nosnippet: bool = False
+    private: bool = False  # Fetched with a login.
+    spam: tuple[str, ...] = ()  # Why the page's own content demotes it.
+    # The link pass owns the rest.
+    anchors: tuple[str, ...] = ()
+    rank: float = 1.0  # PageRank, scaled so that the average page has 1.
+    duplicates: tuple[str, ...] = ()
+    link_farm: bool = False

@@ -1,0 +1,1 @@
+"""Decisions about URLs, hosts and pages. Nothing here does I/O."""

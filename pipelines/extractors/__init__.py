@@ -1,0 +1,1 @@
+"""Pure functions from fetched bytes to the record."""

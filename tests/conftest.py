@@ -1,0 +1,56 @@
+import os
+import secrets
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from engine import config as configuration
+from engine.index.cluster import connect
+from engine.index.node import LocalNode
+from tests.support.ports import free_port
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def server_url(tmp_path_factory):
+    """A real search server: the one named by PARDOSA_TEST_SERVER, or a local node of the tests' own."""
+    if given := os.environ.get("PARDOSA_TEST_SERVER"):
+        yield given
+        return
+    home = tmp_path_factory.mktemp("node-home")
+    node = LocalNode(configuration.Config(pardosa_home=str(home), pardosa_node_port=free_port()), print)
+    node.start()
+    yield node.url
+    node.stop()
+    shutil.rmtree(node.folder.resolve())
+
+
+@pytest.fixture(autouse=True)
+def _clean_environment(monkeypatch, tmp_path):
+    """No test sees the developer's settings or touches their data."""
+    for name in configuration.SETTINGS | configuration.SCRAPY_SETTINGS:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PARDOSA_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def config(server_url, monkeypatch, _clean_environment):
+    """Settings for an index of this test's own. They are in the environment too, so commands share them."""
+    index = f"test-{secrets.token_hex(5)}"
+    monkeypatch.setenv("ELASTICSEARCH_SERVERS", server_url)
+    monkeypatch.setenv("ELASTICSEARCH_INDEX", index)
+    monkeypatch.setenv("DOWNLOAD_DELAY", "0")
+    loaded = configuration.load()
+    yield loaded
+    cluster = connect(loaded)
+    for name in cluster.request("GET", f"/{index}*/_alias"):
+        cluster.request("DELETE", f"/{name}")
+
+
+@pytest.fixture
+def cluster(config):
+    return connect(config)
