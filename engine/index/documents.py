@@ -2,18 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from urllib.parse import unquote
 
 import msgspec
 
 from engine import urls
 from engine.index.cluster import Json
 from engine.model import Record
+from engine.query.fields import STEMMED_SECTIONS, fence, stemmed_as
+from engine.query.words import composed
 
 RECORD_FIELDS = tuple(field.name for field in fields(Record))
+_PROSE = (*STEMMED_SECTIONS, "meta_keywords", "author", "boilerplate")
 
 
 def to_source(record: Record) -> Json:
-    return {name: getattr(record, name) for name in RECORD_FIELDS}
+    source = {name: getattr(record, name) for name in RECORD_FIELDS}
+    for name in _PROSE:
+        text = source[name]
+        source[name] = composed(text) if isinstance(text, str) else [composed(line) for line in text]
+    source["date"] = record.modified_at or record.fetched_at
+    source["url_words"] = [_url_words(url) for url in (record.url, *record.duplicates)]
+    sites = {link.split("/", 3)[2] for link in record.links if "://" in link}
+    source["link_hosts"] = sorted({urls.host(f"http://{site}/") for site in sites})
+    if language := stemmed_as(record.language):
+        source["stems"] = {language: _sections(source)}
+    return source
 
 
 def from_source(source: Json) -> Record:
@@ -27,4 +41,25 @@ def linked_alias(alias: str) -> str:
 
 
 def linked_source(url: str, anchors: Sequence[str], rank: float, *, image: bool, private: bool) -> Json:
-    return {"url": url, "host": urls.host(url), "anchors": anchors, "rank": rank, "image": image, "private": private}
+    return {
+        "url": url,
+        "host": urls.host(url),
+        "anchors": [composed(text) for text in anchors],
+        "rank": rank,
+        "image": image,
+        "private": private,
+        "url_words": _url_words(url),
+    }
+
+
+def _url_words(url: str) -> str:
+    return composed(unquote(url.partition("://")[2]))
+
+
+def _sections(source: Json) -> list[str]:
+    values: list[str] = []
+    for section in STEMMED_SECTIONS:
+        text = source[section]
+        values += [text] if isinstance(text, str) else text
+        values.append(fence(section))
+    return values

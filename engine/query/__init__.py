@@ -1,0 +1,1 @@
+"""The query language: text to tree to query DSL. Nothing here talks to a server."""
