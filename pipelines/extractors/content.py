@@ -1,0 +1,33 @@
+"""What every format's reader returns: one document, before anything is known about its site."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from engine.model import Directives, Link, Listed
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Content:
+    content_type: str  # The real media type, after sniffing.
+    title: str = ""
+    lines: tuple[str, ...] = ()  # All text that is not clearly a menu or footer, one block each.
+    article: tuple[str, ...] | None = None  # The lines that are the main content. None means all of them.
+    furniture: tuple[str, ...] = ()  # The rest of the visible text.
+    headings: tuple[str, ...] = ()
+    alt_text: tuple[str, ...] = ()
+    description: str = ""
+    keywords: tuple[str, ...] = ()
+    author: str = ""
+    language: str | None = None  # The declared tag, such as "pt-BR".
+    modified_at: datetime | None = None
+    links: tuple[Link, ...] = ()
+    refresh: str | None = None  # The target of an instant meta refresh.
+    canonical: str | None = None
+    directives: Directives = field(default_factory=Directives)
+    has_password_field: bool = False
+    needs_javascript: bool = False
+    invisible_text: str = ""  # Styled so that no visitor ever sees it.
+    forwards_by_script: bool = False  # A script sends every visitor elsewhere at once.
+    selected: bool = False  # The site's own selector chose `lines`, so none of them is template.
+    cut: str | None = None  # Which limit truncated the document.
+    listed: tuple[Listed, ...] | None = None  # Not None for a sitemap or a feed.

@@ -1,0 +1,91 @@
+"""RSS, Atom and JSON feeds, read for the pages that they announce."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from engine import urls
+from engine.errors import UnreadableError
+from engine.model import Listed
+from pipelines.extractors import sniffing
+from pipelines.extractors.content import Content
+from pipelines.extractors.dates import parse_date
+from pipelines.extractors.decoding import decode
+from pipelines.extractors.lines import label
+from pipelines.extractors.sitemap import listing
+from pipelines.extractors.source import Source
+from pipelines.extractors.xml_tree import child_texts, name, parse_xml
+
+TYPES = (
+    "application/rss+xml",
+    "application/x-rss+xml",
+    "application/atom+xml",
+    "application/rdf+xml",
+    sniffing.JSON_FEED,
+)
+_DATES = ("updated", "modified", "pubdate", "published", "date", "issued")
+_XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
+
+
+def read(source: Source) -> Content:
+    if source.media_type == sniffing.JSON_FEED:
+        return _read_json(source)
+    root = parse_xml(source)
+    if name(root) not in ("rss", "rdf", "feed", "entry"):
+        raise UnreadableError("not a feed")
+    title = root.findtext("{*}title") or root.findtext("{*}channel/{*}title")
+    return listing(source.media_type, _entries(source.url, root), label(title))
+
+
+def _entries(feed_url: str, root: Any) -> Iterator[Listed]:
+    for entry in root.iter("{*}item", "{*}entry"):
+        link, address = _page_link(entry)
+        if address and (url := urls.resolve(_base(feed_url, link), address)):
+            fields = child_texts(entry)
+            yield Listed(url, next(filter(None, (parse_date(fields.get(field)) for field in _DATES)), None))
+
+
+def _page_link(entry: Any) -> tuple[Any, str]:
+    links = [link for link in entry.iterchildren("{*}link") if link.get("rel", "alternate").endswith("alternate")]
+    for link in sorted(links, key=lambda link: "html" not in link.get("type", "html")):
+        if address := (link.get("href") or link.text or "").strip():
+            return link, address
+    # Without a link, an RSS guid is the page's address unless it says otherwise.
+    guid = entry.find("{*}guid")
+    if guid is not None and guid.get("isPermaLink", "true").lower() == "true":
+        address = (guid.text or "").strip()
+    else:
+        address = next((value for key, value in entry.items() if key.endswith("}about")), "")
+    return entry, address if address.startswith(urls.SCHEMES) else ""
+
+
+def _base(url: str, element: Any) -> str:
+    for node in (*reversed(list(element.iterancestors())), element):
+        if base := node.get(_XML_BASE):
+            url = urls.resolve(url, base) or url
+    return url
+
+
+def _read_json(source: Source) -> Content:
+    try:
+        feed = json.loads(decode(source.url, source.body, source.content_type, markup=False)[0])
+    except (ValueError, RecursionError):
+        raise UnreadableError("damaged JSON feed") from None
+    if not isinstance(feed, dict) or not isinstance(feed.get("items"), list):
+        raise UnreadableError("not a feed")
+    entries = (
+        Listed(url, parse_date(_string(item, "date_modified") or _string(item, "date_published")))
+        for item in feed["items"]
+        if (url := _json_url(source.url, item))
+    )
+    return listing(source.media_type, entries, label(_string(feed, "title")))
+
+
+def _json_url(feed_url: str, item: object) -> str | None:
+    address = _string(item, "url")
+    return urls.resolve(feed_url, address) if address else urls.normalise(_string(item, "id"))
+
+
+def _string(item: object, key: str) -> str:
+    value = item.get(key) if isinstance(item, dict) else None
+    return value.encode("utf-8", "replace").decode() if isinstance(value, str) else ""

@@ -1,0 +1,94 @@
+"""HTML. The page is parsed once, and then taken apart in place: head, links, furniture, text, article."""
+
+from turbohtml import Document, Element, parse
+
+from engine.errors import PardosaError, UnreadableError
+from pipelines.extractors.content import Content
+from pipelines.extractors.decoding import decode
+from pipelines.extractors.html import disguises, furniture, rendering
+from pipelines.extractors.html.article import article_lines
+from pipelines.extractors.html.head import Head
+from pipelines.extractors.html.links import Resolver, find_links
+from pipelines.extractors.limits import MAX_LABELS, MAX_LINKS, MAX_NESTING, MAX_TAGS
+from pipelines.extractors.lines import label, split_lines, text_cut
+from pipelines.extractors.source import Source
+
+TYPES = ("text/html", "application/xhtml+xml")
+_TOO_DEEP = f"boolean({'/*' * (MAX_NESTING + 1)})"
+_SHELL_TEXT = 100  # Characters. A page with more has something to index without its scripts.
+
+
+def check_selector(css: str) -> None:
+    try:
+        Element("div").select(css)
+    except ValueError as error:
+        raise PardosaError(str(error)) from None
+
+
+def read(source: Source) -> Content:
+    tags = source.body.count(b"<")
+    if tags > MAX_TAGS:
+        raise UnreadableError(f"more than {MAX_TAGS:,} tags")
+    markup, encoding = decode(source.url, source.body, source.content_type)
+    document = _parse(markup, source.media_type)
+    too_deep = tags > MAX_NESTING and bool(document.xpath(_TOO_DEEP))
+    resolver = Resolver(source.url, document, encoding)
+    head = Head(document, resolver)
+    scripts = document.select("script")
+    forwards_by_script = disguises.forwards_at_once(scripts)
+    has_password_field = any((field.attr("type") or "").lower() == "password" for field in document.select("input"))
+
+    page = rendering.visible_part(document)
+    links = find_links(document, resolver, head.links)
+    if source.ignore:
+        page.remove(source.ignore)
+    invisible_text = "" if too_deep else disguises.invisible_text(page, head.styles)
+    chosen = furniture.outermost(page.select(source.content)) if source.content else []
+    if chosen:
+        page, aside = Element("div", children=[Element("div", children=[part]) for part in chosen]), page
+    else:
+        aside = Element("div") if too_deep else furniture.take_out(page)
+
+    headings = [] if too_deep else rendering.headings(page)
+    alt_text = rendering.alt_texts(page)
+    text = rendering.render(page)
+    lines = split_lines(text)
+    return Content(
+        content_type=source.media_type,
+        title=head.title,
+        lines=tuple(lines),
+        furniture=tuple(dict.fromkeys(split_lines(rendering.render(aside)) + rendering.alt_texts(aside))),
+        article=None if chosen or too_deep else article_lines(page, lines),
+        headings=tuple(headings[:MAX_LABELS]),
+        alt_text=tuple(alt_text[:MAX_LABELS]),
+        description=label(head.description, 500),
+        keywords=head.keywords,
+        author=head.author,
+        language=head.language,
+        modified_at=head.modified_at,
+        links=tuple(links[:MAX_LINKS]),
+        refresh=head.refresh,
+        canonical=head.canonical,
+        directives=head.directives,
+        has_password_field=has_password_field,
+        needs_javascript=len(lines) < 10 and len(links) < 10 and _is_shell(lines, scripts, markup),
+        invisible_text=invisible_text,
+        forwards_by_script=forwards_by_script,
+        selected=bool(chosen),
+        cut=text_cut(text)
+        or (f"links beyond {MAX_LINKS:,}" if len(links) > MAX_LINKS else None)
+        or (f"nesting beyond {MAX_NESTING} levels" if too_deep else None),
+    )
+
+
+def _parse(markup: str, media_type: str) -> Document:
+    if media_type != "text/html" or markup.startswith("<?xml"):
+        markup = rendering.close_empty_elements(markup)
+    return parse(markup, positions=False, allow_declarative_shadow_roots=False)
+
+
+def _is_shell(lines: list[str], scripts: list[Element], markup: str) -> bool:
+    programs = [script for script in scripts if "json" not in (script.attr("type") or "")]
+    words = [line for line in lines if "javascript" not in line.lower() and not line.lower().startswith("loading")]
+    size = sum(map(len, words))
+    return bool(programs) and (size == 0 or (size < _SHELL_TEXT and disguises.has_empty_mount(markup)))

@@ -1,0 +1,110 @@
+"""Menus, footers and the like, as the page's own markup names them. In doubt, text stays in the body."""
+
+import re
+from functools import lru_cache
+
+from turbohtml import Element
+
+_TAGS = frozenset({"nav", "footer", "aside", "header", "select", "noscript", "dialog", "search"})
+_NAMEABLE = _TAGS | {"div", "ul", "ol", "table", "td", "section", "p", "form", "center"}
+_ROLES = frozenset({"navigation", "banner", "contentinfo", "search", "complementary", "menu", "menubar", "dialog"})
+_PLACE = r"(?:site|page|main|top|bottom|left|right|side|global|primary|secondary|sub|mobile|doc|sphinx|footer|header)"
+_PART = r"(?:nav|navbar|navigation|menu|menubar|sidebar|footer|header|masthead|breadcrumbs?|pagination|pager)"
+_WRAP = r"(?:bar|wrap|wrapper|container|inner|links|area|menu|header|footer|top|bottom|left|right|\d)"
+_NAME = re.compile(
+    rf"(?:{_PLACE}[-_]?)?({_PART})(?:[-_]*{_WRAP})?|skip[-_]?(?:links?|nav)|cookie[-_]?(?:banner|notice|consent|bar)"
+)
+_CONTENT = "main, article, [role=main]"
+_LITTLE = 2_000  # Characters that a footer may have outside its links.
+
+
+def take_out(page: Element) -> Element:
+    """Moves the furniture into an element of its own."""
+    candidates = {element: kind for element in page.iter_elements(_NAMEABLE) if (kind := _kind(element))}
+    pieces: list[Element] = []
+    if candidates:
+        size = len(page.text)
+        taken: set[object] = set()
+        for element, kind in candidates.items():
+            if taken.isdisjoint(element.ancestors) and _is_furniture(element, kind, page, size):
+                taken.add(element)
+                pieces.append(element)
+        if pieces and not _has_other_text(page, pieces):
+            # A table of contents or a page of links: its biggest list is what it is for.
+            pieces.remove(
+                max(pieces, key=lambda piece: visible_size(piece) * (1 if "foot" in candidates[piece] else 9))
+            )
+    for piece in pieces:
+        piece.insert_before(Element("div"))
+    return Element("div", children=[Element("div", children=[piece]) for piece in pieces])
+
+
+def outermost(elements: list[Element]) -> list[Element]:
+    everything = set(elements)
+    return [element for element in elements if everything.isdisjoint(element.ancestors)]
+
+
+def visible_size(element: Element) -> int:
+    return len(element.text.encode("utf-8", "replace").translate(None, b" \t\n\r"))
+
+
+def link_size(element: Element) -> int:
+    return len("".join([a.text for a in element.select("a")]).encode("utf-8", "replace").translate(None, b" \t\n\r"))
+
+
+def _kind(element: Element) -> str | None:
+    if (tag := element.tag) in _TAGS:
+        return tag
+    if (role := element.attr("role")) in _ROLES:
+        return role
+    if (names := element.attr("class")) and (kind := _named(names[:200])):
+        return kind
+    # Manuals name a section after its heading, which may well be "Navigation".
+    if (name := element.attr("id")) and tag != "section" and not element.has_class("section"):
+        return _named(name[:200])
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _named(names: str) -> str | None:
+    for name in names.lower().split():
+        if match := _NAME.fullmatch(name):
+            return f".{match[1] or 'notice'}"
+    return None
+
+
+def _is_furniture(element: Element, kind: str, page: Element, page_size: int) -> bool:
+    if element.select_one("main, [role=main]"):
+        return False
+    within = element.closest(_CONTENT)
+    if kind in ("header", ".header", ".masthead", "banner"):
+        if within or element.closest("section, table" if kind == ".header" else "section"):
+            return False
+        if element.select_one("h1") and len(page.select("h1")) == 1 and not page.select_one("main h2, article h2"):
+            return False
+    elif within and kind in ("aside", "complementary", ".sidebar"):
+        return False  # Footnotes and call-outs.
+    elif within and kind in ("nav", "navigation") and 2 * visible_size(element) > visible_size(within):
+        return False
+    if kind in ("nav", "navigation", "select", "noscript") and not element.select_one("h1, article"):
+        return True
+    # A wrapper with a misleading name, a tag left open or a restaurant's menu holds the page's own words.
+    size = visible_size(element)
+    prose = size - link_size(element)
+    if kind.startswith(".menu") and 2 * prose > size:
+        return False
+    if 2 * len(element.text) < page_size:
+        return prose < _LITTLE or not kind.startswith(".")
+    return 2 * prose < size or (prose < _LITTLE and not element.select_one("h1, article"))
+
+
+def _has_other_text(page: Element, pieces: list[Element]) -> bool:
+    if len(page.text) - sum(len(piece.text) for piece in pieces) > _LITTLE:
+        return True
+    rest = visible_size(page) - sum(map(visible_size, pieces))
+    furniture = set(pieces)
+    title = next((h for h in page.select("h1, h2") if furniture.isdisjoint(h.ancestors)), None)
+    if title is None:
+        return rest > 0
+    is_index = any(len(piece.select("a")) >= 8 for piece in pieces)
+    return rest > visible_size(title) or not is_index

@@ -1,0 +1,90 @@
+"""A page's links, resolved as a browser would."""
+
+from functools import lru_cache
+
+from ada_url import join_url
+from turbohtml import Document, Element
+
+from engine import urls
+from engine.model import Link, LinkKind
+from pipelines.extractors.limits import MAX_LABEL, MAX_LINKS
+from pipelines.extractors.lines import label
+
+_UNENDORSED = frozenset({"nofollow", "ugc", "sponsored"})
+_CACHED_LENGTH = 300
+# The pages of one folder share most of their links.
+_resolve_cached = lru_cache(maxsize=16_384)(urls.resolve)
+
+
+class Resolver:
+    def __init__(self, url: str, document: Document, encoding: str) -> None:
+        self.url = url
+        self._encoding = encoding
+        self.base = _base(url, document)
+        self._folder = self.base.partition("?")[0].rpartition("/")[0] + "/"
+        if not self.base.startswith(urls.SCHEMES):
+            self._folder = self.base
+
+    def resolve(self, reference: str) -> str | None:
+        reference = reference.partition("#")[0]
+        # An empty reference, a bare query and "http:" keep the base's file name.
+        if reference[:1] <= " " or reference[0] == "?" or len(reference) > _CACHED_LENGTH or _is_bare(reference):
+            return urls.resolve(self.base, reference, self._encoding)
+        return _resolve_cached(self._folder, reference, self._encoding)
+
+
+def find_links(document: Document, resolver: Resolver, from_head: list[Link]) -> list[Link]:
+    """Distinct by URL and text, and at most one more than the limit."""
+    found = {(link.url, link.text): link.kind for link in from_head}
+    targets: dict[str, str | None] = {"": None} if resolver.base == resolver.url else {}
+    follow = LinkKind.FOLLOW
+    for anchor in document.select("a") + document.select("area"):
+        if (reference := anchor.attr("href")) is None:
+            continue
+        reference = reference.partition("#")[0]
+        if reference not in targets:
+            url = resolver.resolve(reference)
+            targets[reference] = None if url == resolver.url else url
+        if url := targets[reference]:
+            text = anchor.text
+            if len(anchor) != 1 or not text.isprintable() or len(text) > MAX_LABEL or not (text := text.strip()):
+                text = _link_text(anchor)
+            if (relations := anchor.attr("rel")) and not _UNENDORSED.isdisjoint(_words(relations)):
+                found.setdefault((url, text), LinkKind.NOFOLLOW)
+            else:
+                found[url, text] = follow
+            if len(found) > MAX_LINKS:
+                break
+    embedded = [(frame, "title", follow) for tag in ("frame", "iframe") for frame in document.select(tag)]
+    embedded += [(image, "alt", LinkKind.IMAGE) for image in document.select("img")]
+    for element, described_by, kind in embedded:
+        if len(found) > MAX_LINKS:
+            break
+        reference = element.attr("data-src") or element.attr("src")
+        if reference and (url := resolver.resolve(reference)) and url != resolver.url:
+            found.setdefault((url, label(element.attr(described_by))), kind)
+    return [Link(url, text, kind) for (url, text), kind in found.items()]
+
+
+def _link_text(anchor: Element) -> str:
+    if text := label(anchor.to_text() if anchor.select_one("table, ul, ol") is None else " ".join(anchor.strings)):
+        return text
+    image = anchor.select_one("img[alt]")
+    return label((image or anchor).attr("alt") or anchor.attr("aria-label") or anchor.attr("title"))
+
+
+def _words(relations: str) -> list[str]:
+    return relations.lower().replace(",", " ").split()
+
+
+def _is_bare(reference: str) -> bool:
+    return ":" in reference and "/" not in reference.partition("?")[0]
+
+
+def _base(url: str, document: Document) -> str:
+    declared = next((href for base in document.select("base") if (href := base.attr("href")) is not None), None)
+    try:
+        base = join_url(url, declared).partition("#")[0] if declared else url
+    except ValueError:
+        return url
+    return url if base.startswith(("data:", "javascript:")) else base

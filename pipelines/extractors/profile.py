@@ -1,0 +1,127 @@
+"""What a site's pages have in common: template lines, stock descriptions and everyday words. Its size is bounded."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from math import log
+from typing import Self, TypeVar
+
+import msgspec
+from xxhash import xxh3_64_intdigest
+
+from pipelines.extractors import stamps, words
+from pipelines.extractors.content import Content
+
+SETTLED_AFTER = 40  # Pages. Records built earlier are worth refining.
+
+_FULL_STUDY = 200  # Pages. After these, only one in `_THEN_EVERY` is studied.
+_THEN_EVERY = 8
+_MEMORY = 1_000  # Pages. Older evidence is halved, so that a redesign is learnt.
+_HEAD, _TAIL = 150, 60  # Lines of a long page that may be template.
+_MAX_LINES, _MAX_WORDS, _MAX_LABELS = 4_000, 4_000, 1_000
+_FEWEST_PAGES = 3
+_COMMON_SHARE = 0.6  # Over half, so that two alternatives such as "In stock" and "Sold out" cannot both be template.
+_SECTION_PAGES, _SECTION_SHARE = 8, 0.04
+_OWN_TEXT = 100  # Characters.
+
+_Key = TypeVar("_Key", int, str)
+
+
+def line_keys(masked_lines: Iterable[str]) -> list[int]:
+    return list(map(xxh3_64_intdigest, map(str.encode, masked_lines)))
+
+
+class SiteProfile:
+    def __init__(self) -> None:
+        self.pages = 0
+        self._studied = 0
+        self._substantial = 0  # Studied pages with a fair amount of text of their own.
+        self._lines: Counter[int] = Counter()
+        self._words: Counter[str] = Counter()
+        self._labels: Counter[int] = Counter()  # Titles and descriptions.
+        self._concluded_at = 0
+        self._common: frozenset[int] = frozenset()
+        self._sectional: frozenset[int] = frozenset()
+        self._rarity: dict[str, float] = {}
+
+    def learn(self, url: str, content: Content) -> None:
+        self.pages += 1
+        if not content.lines or (self.pages > _FULL_STUDY and xxh3_64_intdigest(url.encode()) % _THEN_EVERY):
+            return
+        lines = content.lines
+        if len(lines) > _HEAD + _TAIL:
+            lines = lines[:_HEAD] + lines[-_TAIL:]
+        sizes = dict(zip(line_keys(stamps.masked(lines)), map(len, lines), strict=True))
+        own = sum(size for key, size in sizes.items() if key not in self._lines)
+        title, description = line_keys(("title " + content.title, content.description))
+        # A copy of a known page would teach that its content is template.
+        if not own or (title in self._labels and own < min(_OWN_TEXT, sum(sizes.values()) / 10)):
+            return
+        self._studied += 1
+        self._substantial += own >= _OWN_TEXT
+        self._lines.update(sizes.keys())
+        self._labels.update((title, description))
+        self._words.update(words.frequencies("\n".join((content.title, *lines, *content.furniture[:_HEAD]))).keys())
+        self._forget()
+
+    def template(self) -> tuple[frozenset[int], frozenset[int]]:
+        """Keys of the lines on most pages, and of those on enough pages to be one section's or language's template."""
+        self._conclude()
+        return self._common, self._sectional
+
+    def rarity(self) -> dict[str, float]:
+        """Near 0 for a word on every page. A rare word, whose value is 1, is left out."""
+        self._conclude()
+        return self._rarity
+
+    def is_stock(self, description: str) -> bool:
+        pages = self._labels[line_keys((description,))[0]]
+        return pages >= _FEWEST_PAGES or pages == self._studied == 2
+
+    def dump(self) -> bytes:
+        counts = (self.pages, self._studied, self._substantial)
+        return zlib.compress(msgspec.msgpack.encode((counts, self._lines, self._words, self._labels)), 1)
+
+    @classmethod
+    def load(cls, data: bytes) -> Self:
+        profile = cls()
+        counts, *tables = msgspec.msgpack.decode(zlib.decompress(data))
+        profile.pages, profile._studied, profile._substantial = counts
+        profile._lines, profile._words, profile._labels = map(Counter, tables)
+        return profile
+
+    def _conclude(self) -> None:
+        news = abs(self._studied - self._concluded_at)
+        if not news or (self._concluded_at >= SETTLED_AFTER and news < self._concluded_at / 5):
+            return
+        pages = self._concluded_at = self._studied
+        most = max(_FEWEST_PAGES, pages * _COMMON_SHARE)
+        many = max(_SECTION_PAGES, pages * _SECTION_SHARE) if self._substantial * 2 > pages else most
+        repeated = [(key, count) for key, count in self._lines.items() if count >= _FEWEST_PAGES]
+        self._common = frozenset(key for key, count in repeated if count >= most)
+        self._sectional = frozenset(key for key, count in repeated if count >= many)
+        scale = log(pages + 1)
+        values = [1.0, *(max(0.02, log((pages + 1) / count) / scale) ** 1.5 for count in range(1, pages + 2))]
+        self._rarity = {word: values[count] for word, count in self._words.items() if count > 1}
+
+    def _forget(self) -> None:
+        tables: Sequence[tuple[Counter, int]] = (  # type: ignore[type-arg]
+            (self._lines, _MAX_LINES),
+            (self._words, _MAX_WORDS),
+            (self._labels, _MAX_LABELS),
+        )
+        halve = self._studied >= _MEMORY
+        if halve:
+            self._studied //= 2
+            self._substantial //= 2
+        for table, limit in tables:
+            if halve or len(table) > limit:
+                _thin(table, limit * 2 // 3, 2 if halve else 1)
+
+
+def _thin(table: Counter[_Key], keep: int, divisor: int) -> None:
+    """Keeps the commonest keys, and among equals the newest."""
+    kept = sorted(table, key=table.__getitem__)[-keep:]
+    counts = {key: table[key] // divisor for key in kept if table[key] >= divisor}
+    table.clear()
+    table.update(counts)

@@ -1,0 +1,138 @@
+"""The Lycos record. Nothing here needs the document itself, so a stored record can be refined."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import TypedDict
+
+from engine import urls
+from engine.model import Directives, LinkKind, Record
+from pipelines.extractors import template, words
+from pipelines.extractors.content import Content
+from pipelines.extractors.directives import combine
+from pipelines.extractors.language import language_of
+from pipelines.extractors.limits import MAX_LABEL
+from pipelines.extractors.lines import shorten
+from pipelines.extractors.profile import SiteProfile
+from pipelines.extractors.spam import spam_reasons
+from pipelines.extractors.summary import summarise
+
+FIRST_LINES = 20
+_CLOCK_SKEW = timedelta(days=1)
+
+
+class _Text(TypedDict):
+    """The fields that depend on the site's profile."""
+
+    body: str
+    boilerplate: str
+    first_heading: str
+    headings: tuple[str, ...]
+    first_lines: tuple[str, ...]
+    summary: str
+    weighty_words: tuple[str, ...]
+    word_count: int
+
+
+def build_record(
+    url: str,
+    content: Content,
+    profile: SiteProfile,
+    *,
+    size: int,
+    fetched_at: datetime,
+    last_modified: datetime | None,
+    directives: Directives,
+    private: bool,
+) -> Record:
+    directives = combine(directives, content.directives)
+    dates = (content.modified_at, last_modified)
+    language = language_of(content.language, content.article or content.lines or (content.title,))
+    text = _text(content, language, profile)
+    return Record(
+        url=url,
+        host=urls.host(url),
+        scheme=urls.scheme(url),
+        title=content.title or text["first_heading"],
+        meta_keywords=content.keywords,
+        author=content.author,
+        alt_text=content.alt_text,
+        links=tuple(dict.fromkeys([link.url for link in content.links if link.kind <= LinkKind.NOFOLLOW])),
+        language=language,
+        content_type=content.content_type,
+        size=size,
+        fetched_at=fetched_at,
+        modified_at=next((date for date in dates if date and date <= fetched_at + _CLOCK_SKEW), None),
+        noarchive=directives.noarchive,
+        nosnippet=directives.nosnippet,
+        private=private,
+        spam=spam_reasons(content),
+        **text,
+    )
+
+
+def refine(record: Record, profile: SiteProfile) -> Record:
+    """The record as a better informed profile would have built it."""
+    lines, learnt, furniture = template.parts(record)
+    content = Content(
+        content_type=record.content_type,
+        title=record.title,
+        lines=tuple(lines),
+        article=_known_article(record.first_lines, lines, learnt),
+        furniture=tuple(furniture),
+        headings=record.headings,
+        description=description_of(record),
+        keywords=record.meta_keywords,
+    )
+    return replace(record, **_text(content, record.language, profile))
+
+
+def description_of(record: Record) -> str:
+    """The summary, if the page supplied it."""
+    return "" if record.summary == summarise(record.first_lines, record.headings) else record.summary
+
+
+def _text(content: Content, language: str | None, profile: SiteProfile) -> _Text:
+    lines = content.lines
+    moved = template.template_positions(lines, profile)
+    kept: Sequence[str] = [line for at, line in enumerate(lines) if at not in moved] if moved else lines
+    gone = {lines[at] for at in moved}.difference(kept) if moved else set()
+    body = "\n".join(kept)
+    headings = tuple(heading for heading in content.headings if heading not in gone)
+    first_lines = _first(line for line in content.article or () if line not in gone) or _first(kept)
+    description = "" if profile.is_stock(content.description) else content.description
+    placed = (
+        (content.title, 3.0),
+        (" ".join(headings[:1]), 1.5),
+        (" ".join(headings[1:100]), 1.0),
+        (" ".join((description, *content.keywords[:10], *first_lines[:3])), 0.5),
+    )
+    return _Text(
+        body=body,
+        boilerplate=template.join_boilerplate(content.furniture, lines, moved),
+        first_heading=headings[0] if headings else "",
+        headings=headings,
+        first_lines=first_lines,
+        summary=description or summarise(first_lines, headings),
+        weighty_words=words.weightiest(body, placed, language, profile.rarity().get),
+        word_count=words.count_words(body),
+    )
+
+
+def _first(lines: Iterable[str]) -> tuple[str, ...]:
+    return tuple(shorten(line, MAX_LABEL) for line in islice(lines, FIRST_LINES))
+
+
+def _known_article(first_lines: Sequence[str], lines: list[str], learnt: list[str]) -> tuple[str, ...]:
+    """The first lines, any that were wrongly taken for template, and what follows if the article went on."""
+    known: list[str] = []
+    awaited, restored = list(reversed(first_lines)), set(learnt)
+    for at, line in enumerate(lines):
+        if not awaited and len(first_lines) == FIRST_LINES:
+            return (*known, *lines[at:])
+        if awaited and shorten(line, MAX_LABEL) == awaited[-1]:
+            known.append(awaited.pop())
+        elif line in restored:
+            known.append(line)
+    return (*known, *reversed(awaited))
