@@ -20,7 +20,6 @@ TEXT_FIELDS = {
 }
 # The first heading is one of the headings.
 PAGE_FIELDS = (*(name for name in TEXT_FIELDS.values() if name != "first_heading"), "boilerplate")
-LINKED_FIELDS = ("anchors", "url_words")
 
 # `stems.LANGUAGE` holds these in order, each closed by its fence. One field a language keeps queries small, and
 # the fences let `title:` find its part. The body is first, so its positions are those of `body`.

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import cache
+from itertools import groupby, pairwise
 
 from engine.query.fields import MAPPING
 
@@ -23,13 +24,37 @@ def composed(text: str) -> str:
 
 
 @cache
-def word_pattern() -> re.Pattern[str]:
+def pattern(tokenizer: str = "bare_words") -> re.Pattern[str]:
     """Underscores part words, and each character of a script without spaces is a word."""
-    return re.compile(MAPPING["settings"]["analysis"]["tokenizer"]["bare_words"]["pattern"])
+    return re.compile(MAPPING["settings"]["analysis"]["tokenizer"][tokenizer]["pattern"].replace("(", "(?:"))
 
 
 def split(text: str) -> list[str]:
-    return word_pattern().findall(text)
+    return pattern().findall(text)
+
+
+def exact_split(text: str) -> list[str]:
+    """The same words with their underscores, which tell `max_wal_size` from `max wal size`."""
+    return pattern("words").findall(text)
+
+
+def pieces(text: str) -> list[str]:
+    """The likely words of text without spaces: overlapping pairs of its characters. Other text is one piece."""
+    parts = split(text)
+    if not any(map(is_unspaced, parts)):
+        return [text]
+    found: list[str] = []
+    for unspaced, group in groupby(parts, key=is_unspaced):
+        run = list(group)
+        found += map("".join, pairwise(run)) if unspaced and len(run) > 1 else run
+    return found
+
+
+def with_particles(word: str) -> list[str]:
+    """Hebrew writes 'the', 'and', 'in' and the like as part of the next word, and the servers cannot stem it."""
+    if not re.fullmatch(r"[א-ת]{2,}", word):
+        return [word]
+    return [word, *(particle + word for particle in ("ה", "ו", "ב", "ל", "מ", "ש", "וה"))]
 
 
 def is_unspaced(word: str) -> bool:

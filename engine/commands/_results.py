@@ -1,0 +1,78 @@
+"""Search results on a terminal. The results go to standard output, and remarks about them to standard error."""
+
+import argparse
+import json
+import os
+import sys
+
+from engine.commands._terminal import note, plain
+from engine.search.model import MAX_RESULTS, Explanation, Result, Results, Span
+
+_INDENT = "    "
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-n", type=int, default=10, help=f"how many results, from 1 to {MAX_RESULTS:,}")
+    parser.add_argument("--terse", action="store_true", help="one line for each result")
+    parser.add_argument("--json", action="store_true", help="print what the API returns")
+
+
+def show(found: Results, arguments: argparse.Namespace, first: int = 1) -> None:
+    if arguments.json:
+        print(json.dumps(found.to_json()))  # As ASCII, so no control character reaches a terminal.
+        return
+    for remark in found.notes:
+        note(remark.message + ("" if remark.position is None else f" (character {remark.position + 1})"))
+    if found.did_you_mean:
+        note(f"Did you mean: {found.did_you_mean}")
+    if not arguments.terse or not found.results:
+        shown = f", showing {first} to {first + len(found.results) - 1}" if 0 < len(found.results) < found.total else ""
+        print(f"{found.total:,} result{'s' * (found.total != 1)}{shown}." if found.total else "No pages match.")
+    for number, result in enumerate(found.results, start=first):
+        print(*(_terse(result) if arguments.terse else _full(number, result)), *_details(result), sep="\n")
+    if found.best_bets:
+        print("\nBest bets:", *(plain(f"{_INDENT}{bet.url}  {bet.title}") for bet in found.best_bets), sep="\n")
+    if found.related:
+        print("\nRelated:", plain(", ".join(found.related)))
+    for name, values in found.facets.items():
+        if values:
+            print(f"\nBy {name}:", *(plain(f"{value.count:>8,}  {value.filter}") for value in values), sep="\n")
+
+
+def _terse(result: Result) -> list[str]:
+    return [plain(f"{result.score:>4}  {result.url}  {result.title}{_tags(result)}")]
+
+
+def _full(number: int, result: Result) -> list[str]:
+    title = _marked(result.title, result.title_highlights) or plain(result.url)
+    facts = [f"score {result.score}"]
+    if result.size is not None:
+        facts += [f"{max(1, round(result.size / 1000)):,} kB", (result.date or "")[:10]]
+    lines = [plain(result.url), _marked(result.snippet, result.highlights), " · ".join(facts)]
+    lines += [plain(f"also at {', '.join(result.duplicates)}")] if result.duplicates else []
+    return [f"\n{number}. {title}{_tags(result)}", *(_INDENT + line for line in lines if line)]
+
+
+def _details(result: Result) -> list[str]:
+    values = {name: " | ".join(value) if isinstance(value, list) else value for name, value in result.fields.items()}
+    lines = [f"{name}: {value}" for name, value in values.items() if value not in (None, "")]
+    lines += [_arithmetic(result.explanation)] if result.explanation else []
+    return [_INDENT + plain(line) for line in lines]
+
+
+def _arithmetic(explanation: Explanation) -> str:
+    points = sorted(explanation.points.items(), key=lambda part: -part[1])
+    factors = "".join(f" x {name} {value:g}" for name, value in explanation.factors.items())
+    return f"= ({' + '.join(f'{name} {value:g}' for name, value in points)}){factors}"
+
+
+def _tags(result: Result) -> str:
+    return " [pinned]" * result.pinned + " [not visited]" * (not result.visited)
+
+
+def _marked(text: str, spans: list[Span]) -> str:
+    text = plain(text)
+    if sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+        for start, end in reversed(spans):
+            text = f"{text[:start]}\x1b[1m{text[start:end]}\x1b[0m{text[end:]}"
+    return text

@@ -1,0 +1,72 @@
+"""Small pieces of the query DSL, and a count of the clauses that the server will make of a query."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+from engine.query import words
+
+Json = dict[str, Any]
+MAX_CLAUSES = 1000  # Servers refuse a query of more than 1,024 unless they are told otherwise.
+
+
+def all_of(clauses: Sequence[Json]) -> Json:
+    return clauses[0] if len(clauses) == 1 else {"bool": {"filter": list(clauses)}}
+
+
+def any_of(clauses: Sequence[Json]) -> Json:
+    return clauses[0] if len(clauses) == 1 else {"bool": {"should": list(clauses), "minimum_should_match": 1}}
+
+
+def none_of(*clauses: Json) -> Json:
+    return {"bool": {"must_not": list(clauses)}}
+
+
+def multi_match(kind: str, text: str, fields: Sequence[str], **options: Any) -> Json:
+    return {"multi_match": {"query": text, "type": kind, "fields": list(fields), **options}}
+
+
+def clause_count(query: Json) -> int:
+    """Never less than Lucene's own count."""
+    ((kind, body),) = query.items()
+    match kind:
+        case "bool":
+            inner = [part for key in ("must", "filter", "should", "must_not") for part in body.get(key, ())]
+            return sum(map(clause_count, inner)) + ("must_not" in body)
+        case "dis_max":
+            return sum(map(clause_count, body["queries"]))
+        case "constant_score":
+            return clause_count(body["filter"])
+        case "function_score":
+            return clause_count(body["query"]) + 2 * len(body["functions"])
+        case "multi_match":
+            return len(body["fields"]) * (1 if body["type"] == "phrase" else len(words.split(body["query"])) or 1)
+        case "intervals":
+            return sum(_interval_ways(*body.values()))
+        case "terms":
+            return min(16, len(*body.values()))
+    return 1
+
+
+def _interval_ways(rule: Json) -> list[int]:
+    """The size of each branch. Lucene multiplies out alternatives of more than one word under a limit on gaps."""
+    ((kind, body),) = rule.items()
+    fences = 2 if "filter" in body else 0
+    if kind == "all_of":
+        parts = [_interval_ways(part) for part in body["intervals"]]
+        ways = prod(map(len, parts))
+        size = sum(sum(part) * ways // len(part) for part in parts)
+        return [-(-size // ways) + fences] * min(ways, MAX_CLAUSES)
+    if kind == "any_of":
+        single = [part for part in body["intervals"] if _is_one_word(part)]
+        longer = [size for part in body["intervals"] if not _is_one_word(part) for size in _interval_ways(part)]
+        merged = [sum(sum(_interval_ways(part)) for part in single)] if single else []
+        return [size + fences for size in merged + longer]
+    return [len(words.split(body.get("query", "x"))) + fences]
+
+
+def _is_one_word(rule: Json) -> bool:
+    ((kind, body),) = rule.items()
+    if kind == "any_of":
+        return all(map(_is_one_word, body["intervals"]))
+    return kind != "all_of" and len(words.split(body.get("query", "x"))) == 1

@@ -1,0 +1,116 @@
+"""Fields that take a value, not words: `site:`, `host:`, `link:`, `type:`, `lang:`, `after:` and `before:`."""
+
+import re
+from collections.abc import Callable
+from datetime import date
+from functools import partial
+
+from engine import urls
+from engine.query.dsl import Json, any_of
+from engine.query.tree import Filter, QueryError
+
+_OFFICE = "application/vnd.openxmlformats-officedocument"
+_OPEN_DOCUMENT = "application/vnd.oasis.opendocument"
+CONTENT_TYPES = {
+    "html": ("text/html", "application/xhtml+xml"),
+    "text": ("text/plain",),
+    "txt": ("text/plain",),
+    "doc": ("application/msword",),
+    "docx": (f"{_OFFICE}.wordprocessingml.document",),
+    "ppt": ("application/vnd.ms-powerpoint",),
+    "pptx": (f"{_OFFICE}.presentationml.presentation",),
+    "xls": ("application/vnd.ms-excel",),
+    "xlsx": (f"{_OFFICE}.spreadsheetml.sheet",),
+    "odt": (f"{_OPEN_DOCUMENT}.text",),
+    "odp": (f"{_OPEN_DOCUMENT}.presentation",),
+    "ods": (f"{_OPEN_DOCUMENT}.spreadsheet",),
+    "epub": ("application/epub+zip",),
+}
+_MAX_PREFIX = 900  # Lucene builds no automaton for a prefix much longer.
+
+
+def clause(node: Filter) -> Json:
+    try:
+        return FILTERS[node.name](node.value)
+    except ValueError as error:
+        raise QueryError(f"{node.name}: takes {error}", node.start) from None
+
+
+def spellings(typed: str) -> list[str]:
+    """The URLs that a typed address may mean: one for each scheme if it names none."""
+    candidates = [typed] if urls.has_scheme(typed) else [scheme + typed for scheme in urls.SCHEMES]
+    found = [url for candidate in candidates if (url := urls.normalise(candidate))]
+    return list(dict.fromkeys([*found, *map(urls.identity, found)]))
+
+
+def at_address(addresses: list[str]) -> Json:
+    return any_of([{"terms": {field: addresses}} for field in ("url", "duplicates")])
+
+
+def _addresses(value: str) -> list[str]:
+    if not (found := spellings(value.removeprefix("*").removeprefix("."))):
+        raise ValueError("a host or a URL, such as example.org or example.org/docs/")
+    return found
+
+
+def _is_bare_host(url: str) -> bool:
+    return urls.path_and_query(url) == "/" and urls.authority(url) == urls.host(url)
+
+
+def _starts_with(field: str, prefixes: list[str]) -> Json:
+    if max(len(prefix.encode()) for prefix in prefixes) > _MAX_PREFIX:
+        raise ValueError(f"up to {_MAX_PREFIX} characters")
+    return any_of([{"prefix": {field: prefix}} for prefix in prefixes])
+
+
+def _site(value: str) -> Json:
+    if re.fullmatch(r"[0-9.]+", value) and value.count(".") != 3:
+        raise ValueError("a whole IP address")
+    addresses = _addresses(value.removesuffix("*"))
+    if _is_bare_host(addresses[0]):
+        return {"term": {"host.domains": urls.host(addresses[0])}}
+    return any_of([_starts_with(field, addresses) for field in ("url", "duplicates")])
+
+
+def _link(value: str) -> Json:
+    addresses = _addresses(value)
+    if "/" in value.split("://")[-1]:
+        return {"terms": {"links": addresses}}
+    if _is_bare_host(addresses[0]):
+        return {"term": {"link_hosts": urls.host(addresses[0])}}
+    return _starts_with("links", addresses)
+
+
+def _type(value: str) -> Json:
+    name = value.lower().lstrip(".")
+    if name == "image":
+        return any_of([_starts_with("content_type", ["image/"]), {"term": {"image": True}}])
+    types = [name] if "/" in name else CONTENT_TYPES.get(name, (f"application/{name}", f"text/{name}"))
+    return {"terms": {"content_type": list(types)}}
+
+
+def _language(value: str) -> Json:
+    if not (code := re.fullmatch(r"([a-z]{2,3})(?:[-_]\w+)*", value.lower())):
+        raise ValueError("a language code, such as en or de")
+    return {"term": {"language": code[1]}}
+
+
+def _dated(bound: str, value: str) -> Json:
+    parts = re.fullmatch(r"([0-9]{4})(?:[-/]([0-9]{1,2})(?:[-/]([0-9]{1,2}))?)?", value)
+    try:
+        year, month, day = (int(part or 1) for part in (parts.groups() if parts else ()))
+        first_day = date(year, month, day)
+    except ValueError:
+        raise ValueError("a date with the year first, such as 2024, 2024-03 or 2024-03-31") from None
+    return {"range": {"date": {bound: f"{first_day.isoformat()}T00:00:00Z"}}}
+
+
+FILTERS: dict[str, Callable[[str], Json]] = {
+    "site": _site,
+    "host": lambda value: {"term": {"host": urls.host(_addresses(value)[0])}},
+    "link": _link,
+    "type": _type,
+    "lang": _language,
+    "after": partial(_dated, "gte"),
+    "before": partial(_dated, "lt"),
+}

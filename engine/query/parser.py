@@ -1,0 +1,203 @@
+"""Tokens to a tree. From tightest to loosest: field and weight, NEAR and FOLLOWED BY, NOT, AND, OR, a space."""
+
+import re
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+
+from engine.query import words
+from engine.query.fields import TEXT_FIELDS
+from engine.query.lexer import MAX_WEIGHT, Token, tokens
+from engine.query.tree import (
+    And,
+    Filter,
+    Group,
+    Near,
+    Node,
+    Not,
+    Note,
+    Or,
+    Parsed,
+    QueryError,
+    Required,
+    Term,
+    walk,
+    wanted_terms,
+    with_terms,
+)
+
+MAX_DEPTH = 20
+MAX_CHAIN = 8
+_LONGEST_PREFIX = 200  # The index keeps no more of a word, give or take.
+_TERMS = ("word", "phrase", "prefix", "address")
+_OPERAND_STARTS = (*_TERMS, "(", "field", "+", "-", "NOT")
+# An English possessive, or a French or Italian elided article, is no part of the word.
+_CLITIC = re.compile(r"['’]s\W*$|^(?:[cdjlmnst]|qu|un|[dn]?[ae]ll|sull)['’](?=\w\w)", re.IGNORECASE)
+
+
+def parse(query: str) -> Parsed:
+    notes: list[Note] = []
+    tree = _Parser(deque(tokens(query, notes)), notes).group()
+    if not tree.children:
+        raise QueryError("type a word to search for")
+    if not any(wanted_terms(tree)) and not any(isinstance(node, Filter) for node in walk(tree)):
+        notes.append(Note("The query only says what to leave out, so these are all the other pages.", 0))
+    return Parsed(tree, tuple(notes))
+
+
+class _Parser:
+    """Each rule returns None where there was nothing to search for, and the operator beside it is dropped."""
+
+    def __init__(self, ahead: deque[Token], notes: list[Note]) -> None:
+        self._ahead = ahead
+        self._notes = notes
+        self._depth = 0
+
+    def group(self, opener: Token | None = None) -> Group:
+        parts: list[Node] = []
+        while self._ahead:
+            if closer := self._take(")"):
+                if opener:
+                    return Group(tuple(parts))
+                self._note("This bracket was never opened, so it was ignored.", closer)
+            elif not self._next_is(*_OPERAND_STARTS):
+                self._dangling(self._ahead.popleft())
+            elif isinstance(part := self._alternatives(), And):
+                # In `a b NOT c`, c is ruled out for a as well, even where any word may match.
+                kept = [child for child in part.children if not isinstance(child, Not)]
+                parts += [_joined(And, kept)] if kept else []
+                parts += [child for child in part.children if isinstance(child, Not)]
+            elif part:
+                parts.append(part)
+        if opener:
+            self._note("This bracket is not closed, so it runs to the end.", opener)
+        return Group(tuple(parts))
+
+    def _alternatives(self) -> Node | None:
+        parts = [self._conjunction()]
+        while operator := self._take("OR"):
+            parts.append(self._conjunction() or self._dangling(operator))
+        return _joined(Or, found) if (found := [part for part in parts if part]) else None
+
+    def _conjunction(self) -> Node | None:
+        parts = [self._signed()]
+        while self._next_is("AND", "NOT"):
+            operator = self._take("AND")
+            parts.append(self._signed() or (self._dangling(operator) if operator else None))
+        return _joined(And, found) if (found := [part for part in parts if part]) else None
+
+    def _signed(self) -> Node | None:
+        if not (sign := self._take("NOT", "-", "+")):
+            return self._chain()
+        self._descend(sign)
+        operand = self._signed()
+        self._depth -= 1
+        if not operand:
+            return self._dangling(sign)
+        return Required((operand,)) if sign.kind == "+" else Not((operand,))
+
+    def _chain(self) -> Node | None:
+        left = self._weighted()
+        while operator := self._take("NEAR", "FOLLOWED"):
+            if self._next_is("NOT", "-"):
+                raise QueryError(f"{operator.text} cannot be followed by NOT", self._ahead[0].start)
+            self._take("+")
+            right = self._weighted()
+            if left and right:
+                operands = _operand(left, operator), _operand(right, operator)
+                left = Near(operands, int(operator.number), operator.kind == "FOLLOWED", operator.start)
+                if sum(isinstance(node, Near) for node in walk(left)) >= MAX_CHAIN:
+                    raise QueryError(f"NEAR and FOLLOWED BY chain up to {MAX_CHAIN} parts", operator.start)
+            else:
+                self._dangling(operator)
+                left = left or right
+        return left
+
+    def _weighted(self) -> Node | None:
+        node = self._primary()
+        if node and (weight := self._take("^")):
+            return with_terms(node, lambda term: replace(term, weight=min(term.weight * weight.number, MAX_WEIGHT)))
+        return node
+
+    def _primary(self) -> Node | None:
+        if token := self._take("(", "field"):
+            self._descend(token)
+            node = self._bracket(token) if token.kind == "(" else self._field(token)
+            self._depth -= 1
+            return node
+        return self._term(token) if (token := self._take(*_TERMS)) else None
+
+    def _bracket(self, opener: Token) -> Node | None:
+        return group if (group := self.group(opener)).children else None
+
+    def _field(self, name: Token) -> Node | None:
+        if name.text not in TEXT_FIELDS:
+            return self._filter(name)
+        sign = self._take("-", "+")
+        if not (node := self._primary()):
+            return self._dangling(name._replace(text=f"{name.text}:"))
+        node = with_terms(node, lambda term: replace(term, field=term.field or TEXT_FIELDS[name.text]))
+        return Not((node,)) if sign and sign.kind == "-" else node
+
+    def _filter(self, name: Token) -> Node | None:
+        if value := self._take(*_TERMS):
+            return Filter(name.text, value.text.rstrip(",;"), value.start)
+        if not self._take("("):
+            return self._dangling(name._replace(text=f"{name.text}:"))
+        values: list[Node] = []
+        while value := self._take(*_TERMS, "OR"):
+            values += [] if value.kind == "OR" else [Filter(name.text, value.text.rstrip(",;"), value.start)]
+        if not values or not self._take(")"):
+            raise QueryError(f"write several values as {name.text}:(one OR other)", name.start)
+        return _joined(Or, values)
+
+    def _term(self, token: Token) -> Term | None:
+        text = token.text
+        if not (parts := words.split(text)):
+            if token.kind in ("phrase", "prefix") or any(ord(character) > 0x2100 for character in text):
+                self._note(f"There is no letter or digit in {text or 'these quotes'}, so it was ignored.", token)
+            return None
+        if re.search(r"\*\w", text) and token.kind != "address":
+            self._note("A * works only at the end of a word, so this one was read as a space.", token)
+        term = Term(text, start=token.start, end=token.end)
+        if token.kind == "word":
+            bare = _CLITIC.sub("", text)
+            return replace(term, text=bare) if words.split(bare) else term
+        if token.kind == "prefix" and not words.is_unspaced(parts[-1]) and len(parts[-1]) <= _LONGEST_PREFIX:
+            return replace(term, text=text.rstrip("*,;"), kind="prefix")
+        return replace(term, kind="address" if token.kind == "address" else "phrase")
+
+    def _next_is(self, *kinds: str) -> bool:
+        return bool(self._ahead) and self._ahead[0].kind in kinds
+
+    def _take(self, *kinds: str) -> Token | None:
+        return self._ahead.popleft() if self._next_is(*kinds) else None
+
+    def _descend(self, token: Token) -> None:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise QueryError(f"a query nests up to {MAX_DEPTH} deep", token.start)
+
+    def _note(self, message: str, token: Token) -> None:
+        self._notes.append(Note(message, token.start))
+
+    def _dangling(self, token: Token) -> Node | None:
+        self._note(f"{token.text} has nothing to work on, so it was ignored.", token)
+        return None
+
+
+def _joined(kind: type[And] | type[Or], parts: Sequence[Node]) -> Node:
+    return parts[0] if len(parts) == 1 else kind(tuple(parts))
+
+
+def _operand(node: Node, operator: Token) -> Node:
+    """Only what has a place in the text can be near something."""
+    match node:
+        case Term() | Near():
+            return node
+        case Group((only,)):
+            return _operand(only, operator)
+        case Or(children):
+            return Or(tuple(_operand(child, operator) for child in children))
+    message = f"{operator.text} joins words, phrases, prefixes and alternatives such as (a OR b)"
+    raise QueryError(message, operator.start)

@@ -1,0 +1,96 @@
+"""NEAR, FOLLOWED BY and the other terms that need positions, as `intervals` queries."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from os.path import commonprefix
+
+from engine.query import words
+from engine.query.dsl import Json, any_of
+from engine.query.fields import PAGE_FIELDS, STEMMED_SECTIONS, fence
+from engine.query.tree import Near, Node, Or, QueryError, Term, walk
+
+# The index's words that start with a prefix, by prefix and field.
+Vocabulary = Mapping[tuple[str, str], Sequence[str]]
+_WORDS_PER_PREFIX = 100  # Lucene fails past 128, and a crawl may add some before the search runs.
+
+
+def positional_prefixes(tree: Node) -> list[Term]:
+    """The prefixes whose words must be looked up before the tree is compiled."""
+    in_near = {inner for node in walk(tree) if isinstance(node, Near) for inner in walk(node)}
+    prefixes = (node for node in walk(tree) if isinstance(node, Term) and node.kind == "prefix")
+    return [term for term in prefixes if term in in_near or len(words.exact_split(term.text)) > 1]
+
+
+def positional(node: Near | Term, languages: Sequence[str], vocabulary: Vocabulary) -> Json:
+    terms = [term for term in walk(node) if isinstance(term, Term)]
+    named = {term.field for term in terms if term.field}
+    if len(named) > 1:
+        raise QueryError("words can be near each other only within one field", node.start)
+    field = named.pop() if named else None
+    stems = [f"stems.{language}" for language in languages]
+    clauses = []
+    for name in [field] if field else PAGE_FIELDS:
+        # The body's stems share its positions. The sections after them serve a query that names no field.
+        twins = [(twin, field) for twin in stems] if name == "body" else []
+        clauses.append({"intervals": {name: _rule(node, name, [(f"{name}.stem", None), *twins], vocabulary)}})
+    if field in STEMMED_SECTIONS[1:] and all(term.kind == "word" for term in terms):
+        clauses += [{"intervals": {twin: _rule(node, twin, [(twin, field)], vocabulary)}} for twin in stems]
+    return any_of(clauses)
+
+
+def stems_in_section(text: str, field: str, section: str | None) -> Json:
+    rule = _words(text)
+    rule["match"]["use_field"] = field
+    if section:
+        closing = {"match": {"query": fence(section), "use_field": field}}
+        if number := STEMMED_SECTIONS.index(section):
+            opening = {"match": {"query": fence(STEMMED_SECTIONS[number - 1]), "use_field": field}}
+            rule["match"]["filter"] = {"contained_by": {"all_of": {"intervals": [opening, closing], "ordered": True}}}
+        else:
+            rule["match"]["filter"] = {"before": closing}
+    return rule
+
+
+def _rule(node: Node, field: str, stems: list[tuple[str, str | None]], vocabulary: Vocabulary) -> Json:
+    match node:
+        case Near(children, distance, ordered):
+            left, right = (_rule(child, field, stems, vocabulary) for child in children)
+            # An unordered rule would let one word of the page stand for both sides.
+            orders = [[left, right]] if ordered else [[left, right], [right, left]]
+            return _either([_in_order(order, distance) for order in orders])
+        case Or(children):
+            return _either([_rule(child, field, stems, vocabulary) for child in children])
+        case Term(text, "prefix"):
+            *head, last = words.exact_split(text)
+            ending = _either(_prefix_rules(last, sorted(vocabulary.get((last, field), ()))))
+            return _in_order([_words(" ".join(head)), ending], 0) if head else ending
+        case Term(text, "word") if "_" not in text or field.startswith("stems."):
+            return _either(
+                [stems_in_section(text, *place) for place in (stems[:1] if len(words.split(text)) > 1 else stems)]
+            )
+        case Term(text):
+            return _words(text)
+    raise AssertionError(f"the parser lets no {node} into NEAR")
+
+
+def _prefix_rules(prefix: str, known: Sequence[str]) -> list[Json]:
+    """A prefix of too many words is split into longer ones."""
+    if len(known) <= _WORDS_PER_PREFIX:
+        return [{"prefix": {"prefix": prefix}}]
+    length = len(commonprefix(list(known))) + 1  # noqa: RUF071
+    rules = []
+    for start, group in groupby(known, key=lambda word: word[:length]):
+        rules += [_words(start)] if len(start) < length else _prefix_rules(start, list(group))
+    return rules
+
+
+def _words(text: str) -> Json:
+    return {"match": {"query": text, "ordered": True, "max_gaps": 0}}
+
+
+def _in_order(rules: list[Json], gaps: int) -> Json:
+    return {"all_of": {"intervals": rules, "ordered": True, "max_gaps": gaps}}
+
+
+def _either(rules: list[Json]) -> Json:
+    return rules[0] if len(rules) == 1 else {"any_of": {"intervals": rules}}

@@ -1,0 +1,1 @@
+"""The one search service behind the command, the site and the API."""

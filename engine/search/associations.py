@@ -1,0 +1,60 @@
+"""What the results suggest: words to narrow them by, and the pages that they link to."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from engine import urls
+from engine.query import filters, words
+from engine.query.dsl import Json, none_of
+from engine.query.tree import Term
+from engine.search.pages import Pages
+from engine.search.ranking import JUNK
+from engine.search.results import source_fields
+from engine.search.snippets import stems
+
+VOTERS = 10
+_SAMPLE = 30
+_RELATED = 8
+_CANDIDATES = 200
+_BEST_BETS = 3
+
+
+def related_aggregation() -> Json:
+    """Weighty words that are far more common among the top results than in the index."""
+    telling = {"field": "weighty_words", "size": 4 * _RELATED, "min_doc_count": 2, "execution_hint": "map"}
+    return {"related": {"sampler": {"shard_size": _SAMPLE}, "aggs": {"words": {"significant_terms": telling}}}}
+
+
+def related_terms(reply: Json, terms: Iterable[Term], total: int) -> list[str]:
+    seen = {stem for term in terms for word in words.split(term.text) for stem in stems(word)}
+    related = []
+    for bucket in reply["related"].get("words", {}).get("buckets", ()):
+        own = {stem for word in words.split(bucket["key"]) for stem in stems(word)}
+        narrows = bucket["doc_count"] < total or total <= 2
+        if narrows and not own <= seen and not bucket["key"].isdigit():
+            seen |= own
+            related.append(bucket["key"])
+    return related[:_RELATED]
+
+
+def best_bets(pages: Pages, hits: Sequence[Json], conditions: Sequence[Json]) -> list[Json]:
+    """Pages that several top results link to. Those in a menu lose out, as most of their links come from elsewhere."""
+    sources = [hit["_source"] for hit in hits[:VOTERS]]
+    votes = Counter(link for page in sources for link in set(page.get("links", ())) - {page["url"]})
+    candidates = {link: count for link, count in votes.most_common(_CANDIDATES) if count > 1}
+    if not candidates:
+        return []
+    inbound = {"filters": {"filters": [{"term": {"links": link}} for link in candidates]}}
+    buckets = pages.search({"size": 0, "aggs": {"inbound": inbound}})["aggregations"]["inbound"]["buckets"]
+    merit = {
+        urls.identity(link): count * count / max(bucket["doc_count"], count)
+        for (link, count), bucket in zip(candidates.items(), buckets, strict=True)
+    }
+    leaders = sorted(merit, key=merit.__getitem__, reverse=True)[: 5 * _BEST_BETS]
+    query = {"bool": {"filter": [filters.at_address(leaders), none_of(*JUNK), *conditions]}}
+    found = pages.search({"query": query, "size": len(leaders), "_source": source_fields(snippets=True)})["hits"][
+        "hits"
+    ]
+    for hit in found:
+        hit["_score"] = max(merit.get(url, 0) for url in (hit["_source"]["url"], *hit["_source"]["duplicates"]))
+    return sorted(found, key=lambda hit: (-hit["_score"], hit["_source"]["url"]))[:_BEST_BETS]

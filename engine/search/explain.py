@@ -1,0 +1,34 @@
+"""The named parts of scores. Each is measured on the server with the very clauses that ranked the pages."""
+
+from collections.abc import Sequence
+
+from engine.query.dsl import Json
+from engine.search import ranking
+from engine.search.model import TOP_SCORE, Explanation
+from engine.search.pages import Pages
+
+
+def explain(pages: Pages, hits: Sequence[Json], parts: ranking.Parts, best: float, linked: str) -> list[Explanation]:
+    these = [{"ids": {"values": [hit["_id"] for hit in hits]}}]
+    factors = ranking.factors()
+    queries = [{"bool": {"filter": these, "should": clauses}} for clauses in parts.values()]
+    queries += [
+        ranking.multiplied({"constant_score": {"filter": these[0]}}, functions) for functions in factors.values()
+    ]
+    replies = pages.search_each([{"query": query, "size": len(hits), "_source": False} for query in queries], linked)
+    scores = [{hit["_id"]: hit["_score"] for hit in reply["hits"]["hits"]} for reply in replies]
+    explanations = []
+    for hit in hits:
+        values = [score.get(hit["_id"], 0) for score in scores]
+        points = {name: value for name, value in zip(parts, values, strict=False) if value} or {"match": ranking.BASE}
+        explanations.append(
+            Explanation(
+                {name: round(TOP_SCORE * value / best, 1) for name, value in points.items()},
+                {
+                    name: round(value, 4)
+                    for name, value in zip(factors, values[len(parts) :], strict=True)
+                    if value != 1
+                },
+            )
+        )
+    return explanations

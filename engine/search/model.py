@@ -1,0 +1,111 @@
+"""What is asked of the search service, and what it answers. Text is always text, never markup."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from engine.errors import PardosaError
+from engine.index.documents import RECORD_FIELDS
+from engine.model import Record
+from engine.query.dsl import Json
+from engine.query.tree import Note
+
+MAX_RESULTS = 5000
+MAX_REACH = 10_000  # The servers page no deeper unless they are told otherwise.
+TOP_SCORE = 1000
+Span = tuple[int, int]  # Characters from the first up to, and without, the second.
+
+
+class RequestError(PardosaError):
+    """An option of the search is out of range."""
+
+
+class NotFoundError(PardosaError):
+    """The page is not in the index, or may not be shown."""
+
+
+class NothingCrawledError(PardosaError):
+    def __init__(self, index: str) -> None:
+        super().__init__(f"there are no pages in the index {index} yet. Crawl a site first: pardosa crawl URL")
+
+
+class SearchRequest(Struct, frozen=True):
+    query: str
+    n: int = 10
+    page: int = 1
+    match: Literal["all", "any"] = "all"
+    sort: Literal["relevance", "date"] = "relevance"
+    fields: tuple[str, ...] = ()  # Fields of the record to add to each result.
+    linked: Literal["exclude", "include", "only"] = "exclude"  # URLs that are linked to, but were not visited.
+    match_case: bool | None = None  # None leaves it to PARDOSA_MATCH_CASE.
+    snippets: bool = True
+    facets: bool = False
+    related: bool = False
+    best_bets: bool = False
+    explain: bool = False
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.n <= MAX_RESULTS:
+            raise RequestError(f"n, the number of results, is from 1 to {MAX_RESULTS:,}")
+        if not 1 <= self.page <= MAX_REACH // self.n:
+            raise RequestError(f"page is from 1 to {MAX_REACH // self.n:,}, which reaches {MAX_REACH:,} results")
+        if unknown := [name for name in self.fields if name not in RECORD_FIELDS]:
+            raise RequestError(f"there is no field {unknown[0]}. Choose from {', '.join(RECORD_FIELDS)}")
+
+
+class Explanation(Struct, frozen=True):
+    """The sum of the points, times each factor, is the score."""
+
+    points: dict[str, float]
+    factors: dict[str, float]
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    url: str
+    title: str
+    score: int
+    snippet: str
+    highlights: list[Span]
+    title_highlights: list[Span]
+    size: int | None
+    date: str | None  # ISO 8601: when the page last changed, or else when it was fetched.
+    content_type: str | None
+    language: str | None
+    duplicates: list[str]
+    visited: bool
+    cached: bool  # Whether `cached_copy` may show it.
+    pinned: bool = False
+    fields: dict[str, Any] = {}
+    explanation: Explanation | None = None
+
+
+class FacetValue(Struct, frozen=True):
+    value: str
+    count: int
+    filter: str  # Added to the query, it narrows the results to these.
+
+
+class Results(Struct, frozen=True):
+    total: int
+    results: list[Result]
+    partial: bool = False  # No page had all the words.
+    notes: tuple[Note, ...] = ()
+    did_you_mean: str | None = None
+    related: list[str] = []
+    best_bets: list[Result] = []
+    facets: dict[str, list[FacetValue]] = {}
+
+    def to_json(self) -> Json:
+        """Chosen fields stand beside `url` and `title`."""
+        reply: Json = msgspec.to_builtins(self)
+        for result in (*reply["results"], *reply["best_bets"]):
+            result.update(result.pop("fields"))
+            if result["explanation"] is None:
+                del result["explanation"]
+        return reply
+
+
+class CachedCopy(Struct, frozen=True):
+    record: Record
+    highlights: list[Span]  # In `record.body`.

@@ -1,0 +1,161 @@
+"""Snippets and marked words. A page is scanned with `str.find`, and only the chosen passage is cut into words."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+from os.path import commonprefix
+
+import Stemmer
+
+from engine.query import words
+from engine.query.tree import Term
+from engine.search.model import Span
+
+LENGTH = 240
+_LEAD = 60  # Characters of context before the word that the passage was chosen for.
+_PLACES_PER_WORD = 16
+_MOST_WORDS = 12
+
+
+@lru_cache(maxsize=65_536)
+def stems(word: str, language: str | None = None) -> frozenset[str]:
+    """As the index has it: in English, and in the page's own language. Stemmers are cheap, and not thread-safe."""
+    found = {Stemmer.Stemmer("porter", 0).stemWord(words.fold(word))}
+    if language and language != "en" and _has_stemmer(language):
+        found.add(words.fold(Stemmer.Stemmer(language, 0).stemWord(word.lower())))
+    return frozenset(found)
+
+
+@lru_cache(maxsize=256)
+def _has_stemmer(language: str) -> bool:
+    try:
+        return bool(Stemmer.Stemmer(language, 0))
+    except (KeyError, UnicodeError):
+        return False
+
+
+class Marker:
+    """Finds a query's words in the text of pages."""
+
+    def __init__(self, terms: Iterable[Term]) -> None:
+        terms = list(terms)
+        telling = [term for term in terms if term.kind != "word" or term.text.lower() not in words.STOP_WORDS]
+        self._whole = " ".join(term.text for term in terms).lower()
+        self._sought = list(dict.fromkeys(found for term in telling or terms for found in _readings(term)))
+
+    def marks(self, text: str, language: str | None) -> list[Span]:
+        if not self._sought:
+            return []
+        found = list(words.pattern().finditer(text))
+        places: dict[str, list[int]] = {}
+        for number, word in enumerate(found):
+            places.setdefault(word[0], []).append(number)
+        spans = []
+        for kind, parts in self._sought:
+            kinds = ["phrase" if kind == "prefix" else kind] * (len(parts) - 1) + [kind]
+            for first in (n for word in places if _same(kinds[0], parts[0], word, language) for n in places[word]):
+                run = found[first : first + len(parts)]
+                pairs = zip(kinds, parts, run, strict=False)
+                if len(run) == len(parts) and all(_same(how, part, word[0], language) for how, part, word in pairs):
+                    spans.append((run[0].start(), run[-1].end()))
+        return _merged(spans)
+
+    def passage(self, text: str, language: str | None) -> str | None:
+        """The stretch of text with the most of the query's words, or None if it has none."""
+        lowered = text.replace("İ", "i").lower()  # The one letter that grows in lower case.
+        longest = [(kind, parts, max(parts, key=len)) for kind, parts in self._sought[:_MOST_WORDS]]
+        needles = [_needle(kind, parts, word, language) for kind, parts, word in longest]
+        best, most = None, 0
+        for place in self._places(lowered, needles, language):
+            window = lowered[max(0, place - _LEAD) : place + LENGTH - _LEAD]
+            count = 1 + sum(needle in window for needle in needles) + (self._whole in window)
+            if count > most:
+                best, most = place, count
+                if count == len(needles) + 2:
+                    break
+        return None if best is None else cut(text, best)
+
+    def _places(self, text: str, needles: list[str], language: str | None) -> Iterator[int]:
+        if len(self._sought) > 1:
+            yield from islice(_word_starts(text, self._whole), 1)
+        for (kind, parts), needle in zip(self._sought, needles, strict=False):
+            if len(parts) > 1:
+                between = r"[\W_]{0,4}" if kind != "word" else r"\w{0,4}[\W_]{0,4}"
+                if run := re.search(between.join(re.escape(part.lower()) for part in parts), text):
+                    yield run.start()
+                    continue
+            sought, seen = max(parts, key=len), 0
+            for place in islice(_word_starts(text, needle), 20 * _PLACES_PER_WORD):
+                if (word := words.pattern().match(text, place)) and _same(kind, sought, word[0], language):
+                    yield place
+                    if (seen := seen + 1) == _PLACES_PER_WORD:
+                        break
+            if not seen:
+                yield from _with_other_accents(text, needle)
+
+
+def cut(text: str, place: int = 0) -> str:
+    """About LENGTH characters around a place, from the start of its line where that is close."""
+    start = max(0, place - _LEAD)
+    line = text.rfind("\n", start, place) + 1
+    broken = start > 0 and not line
+    start = line or (text.find(" ", start, place) + 1 or start if broken else 0)
+    end = start + LENGTH
+    if end < len(text):
+        end = max(text.rfind(" ", end - 30, end), text.rfind("\n", end - 30, end), end - 30)
+    return "… " * broken + " ".join(text[start:end].split()) + " …" * (end < len(text))
+
+
+def _readings(term: Term) -> list[tuple[str, tuple[str, ...]]]:
+    if term.kind != "word":
+        return [("prefix" if term.kind == "prefix" else "phrase", tuple(words.split(term.text)))]
+    texts = (text for piece in words.pieces(term.text) for text in words.with_particles(piece))
+    return [("word", tuple(words.split(text))) for text in texts]
+
+
+def _same(kind: str, sought: str, word: str, language: str | None) -> bool:
+    if kind == "word":
+        return not stems(sought, language).isdisjoint(stems(word, language))
+    return (
+        words.fold(word).startswith(words.fold(sought)) if kind == "prefix" else words.fold(word) == words.fold(sought)
+    )
+
+
+def _needle(kind: str, parts: tuple[str, ...], word: str, language: str | None) -> str:
+    """What every form of the word starts with."""
+    if words.is_unspaced(word):
+        return "".join(parts)
+    if kind != "word":
+        return word.lower()
+    shared = len(commonprefix([words.fold(word), *stems(word, language)]))  # noqa: RUF071
+    return word.lower()[: max(shared, 2)]
+
+
+def _word_starts(text: str, needle: str) -> Iterator[int]:
+    place = -1
+    while (place := text.find(needle, place + 1)) >= 0:
+        if not (place and text[place - 1].isalnum()) or words.is_unspaced(needle):
+            yield place
+
+
+def _with_other_accents(text: str, needle: str) -> Iterator[int]:
+    folded = words.fold(needle)
+    if folded != needle:
+        yield from islice(_word_starts(text, folded), 1)
+    if not text.isascii() and folded.isascii():
+        for letter in islice(re.finditer(r"[ß-ɏḀ-ỿ]", text), 5000):
+            start = max(0, letter.start() - len(folded))
+            if folded in words.fold(text[start : letter.start() + len(folded)]):
+                yield letter.start()
+                return
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
