@@ -16,7 +16,7 @@ from engine.errors import PardosaError
 
 FILE_NAME = "pardosa.toml"
 ScopeName = Literal["folder", "host", "domain", "web"]
-Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Positive = Annotated[int, Meta(ge=1)]
 T = TypeVar("T")
 
@@ -55,7 +55,7 @@ class Site(Struct, frozen=True, forbid_unknown_fields=True):
     scope: ScopeName = "folder"
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
-    delay: Seconds | None = None
+    delay: Amount | None = None
     content: str | None = None  # CSS selector of the page's own text.
     ignore: str | None = None  # CSS selector of what counts as boilerplate.
     login: Login | None = None
@@ -74,10 +74,12 @@ class Config(Struct, frozen=True, rename="upper", kw_only=True):
     pardosa_home: str = ""
     pardosa_node_port: Annotated[int, Meta(ge=1, le=65535)] = 9200
     pardosa_node_heap_mb: Annotated[int, Meta(ge=256)] = 1024
+    pardosa_hold_days: Amount = 7.0
+    pardosa_retire_days: Amount = 90.0
     pardosa_synonyms: str | None = None
     pardosa_pins: str | None = None
     pardosa_match_case: bool = False
-    download_delay: Seconds = 1.0
+    download_delay: Amount = 1.0
     download_timeout: Annotated[float, Meta(gt=0, le=1e6)] = 120.0
     download_maxsize: Positive = 64 * 2**20
     concurrent_requests: Positive = 256

@@ -71,3 +71,8 @@ class Record:
     rank: float = 1.0  # PageRank, scaled so that the average page has 1.
     duplicates: tuple[str, ...] = ()
     link_farm: bool = False
+
+    @property
+    def version(self) -> int:
+        """The index keeps the highest version of a document, so a late write never replaces a newer fetch."""
+        return round(self.fetched_at.timestamp() * 1000)

@@ -1,4 +1,4 @@
-"""Whom the local node runs as. OpenSearch refuses root, so root hands it to `nobody`, in folders that user can reach."""
+"""Whom the local node runs as. OpenSearch refuses root, so root hands it to `nobody`, in folders it can reach."""
 
 import os
 import pwd

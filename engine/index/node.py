@@ -81,7 +81,7 @@ class LocalNode(NodeHome):
             return None
         mark = f"-Ecluster.name={self.name_file.read_text()}"
         for process in psutil.process_iter(["cmdline"]):
-            if mark in (command := process.info["cmdline"] or ()):
+            if mark in (command := process.info["cmdline"] or []):
                 return Running(process, int(command[-1].removeprefix("-Ehttp.port=")))
         return None
 
@@ -123,7 +123,7 @@ class LocalNode(NodeHome):
         (folder / "config/log4j2.properties").write_text(_LOGGING)
         (folder / "config/opensearch.yml").write_text(json.dumps(_server_settings(folder)))
         account.hand_over(folder)
-        command = [java, *_java_options(server, folder, self._heap_mb), "org.opensearch.bootstrap.OpenSearch"]
+        command = [str(java), *_java_options(server, folder, self._heap_mb), "org.opensearch.bootstrap.OpenSearch"]
         with (self.home / "node.out").open("wb") as output:
             subprocess.Popen(
                 [*command, f"-Ecluster.name={name}", f"-Ehttp.port={self.port}"],

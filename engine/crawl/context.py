@@ -1,0 +1,76 @@
+"""What the parts of one crawl share."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TypeVar
+
+from scrapy.crawler import Crawler
+
+from engine.frontier import seeds
+from engine.frontier.database import StateError
+from engine.frontier.hosts import Focus
+from engine.frontier.ledger import Ledger
+from engine.frontier.runs import Run
+from engine.policy.revisit import DAY
+from engine.policy.scope import Scope
+from engine.upkeep.stores import Stores
+
+T = TypeVar("T")
+
+
+class Crawl:
+    def __init__(self, stores: Stores, run: Run, chosen: frozenset[str] | None, *, forever: bool) -> None:
+        """`chosen` holds the seeds whose sites are crawled. None means every one that is not paused."""
+        self.stores = stores
+        self.config = stores.config
+        self.database = stores.database
+        self.run = run
+        self.forever = forever
+        self.chosen = chosen
+        self.fault: Exception | None = None  # What ended the crawl early.
+        self.on_commit: Callable[[set[int], set[int]], None] = lambda _urls, _hosts: None
+        self.ledger = Ledger(self.database, run, self.config.pardosa_retire_days * DAY)
+        self.load_scope()
+
+    def load_scope(self) -> None:
+        self.scope_version = seeds.scope_version(self.database)
+        self.admission = seeds.load_admission(self.database, self.config)
+        self.scope: Scope = self.admission.scope
+        self.ledger.use(self.admission)
+        self.focus = self._focus()
+
+    def due_by(self) -> float:
+        """A crawl that will end leaves what falls due after its start, or a large one would never end."""
+        return self.database.now() if self.forever else self.run.started_at
+
+    async def patiently(self, call: Callable[[], T]) -> T:
+        """Repeats a transaction for as long as the state is full, locked or away."""
+        pause = 0.0
+        while True:
+            try:
+                result = call()
+            except StateError as error:
+                self.stores.waiting(str(error))
+                pause = min(2 * pause or 0.1, 5.0)
+                await asyncio.sleep(pause)
+            else:
+                if pause:
+                    self.stores.waiting(None)
+                return result
+
+    def _focus(self) -> Focus:
+        has_logins = any(site.login for site in self.config.sites)
+        wanted = [
+            seed
+            for seed in self.scope.seeds
+            if (not seed.paused if self.chosen is None else seed.url in self.chosen)
+            and (has_logins or not seed.needs_login)
+        ]
+        if wanted and len(wanted) == len(self.scope.seeds):
+            return None
+        return {root for seed in wanted for root in seed.roots()}
+
+
+def crawl_of(crawler: Crawler) -> Crawl:
+    crawl: Crawl = crawler.spider.crawl  # type: ignore[union-attr]
+    return crawl

@@ -1,0 +1,127 @@
+"""Leases due hosts and sets each to work on its own, so a slow one holds up no other. Ends when none is due."""
+
+import asyncio
+import random
+import time
+from contextlib import suppress
+
+from scrapy.crawler import Crawler
+
+from engine.crawl.context import Crawl
+from engine.crawl.fetcher import Fetcher
+from engine.crawl.host import Host, Services
+from engine.crawl.housekeeper import Housekeeper
+from engine.crawl.interpret import Fetched
+from engine.crawl.window import Window
+from engine.frontier import hosts, seeds
+from engine.frontier.database import StateError
+from engine.frontier.runs import LEASE_SECONDS
+from engine.policy.outcomes import Outcome, Result
+
+MAX_HOSTS = 1024
+_TURN_SECONDS = 120.0
+_POLL_SECONDS = 0.1
+
+
+class Feeder:
+    def __init__(self, crawler: Crawler, crawl: Crawl) -> None:
+        self._crawler = crawler
+        self._crawl = crawl
+        window = Window(crawl.config, crawler.settings)
+        self._services = Services(crawl, Fetcher(crawler, crawl), window, self._deliver, self._check_lease)
+        self._housekeeper = Housekeeper(crawl)
+        self._working: dict[int, tuple[Host, asyncio.Task[None]]] = {}
+        self._unreleased: dict[int, Host] = {}
+        self._uncommitted: set[int] = set()
+        self._deliveries: set[asyncio.Task[None]] = set()
+        self._changed = asyncio.Event()
+        crawl.on_commit = self._committed
+
+    async def run(self) -> None:
+        try:
+            while True:
+                await self._check_lease()
+                await self._crawl.patiently(self._tend)
+                if not self._working and not self._crawl.forever and await self._crawl.patiently(self._is_done):
+                    return
+                self._housekeeper.tend(idle=not self._working)
+                self._changed.clear()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_POLL_SECONDS):
+                        await self._changed.wait()
+        finally:
+            for _, task in self._working.values():
+                task.cancel()
+
+    def close(self) -> None:
+        """After the pipelines have drained. A lease that cannot be given back runs out with this process."""
+        with suppress(StateError):
+            for host in self._unreleased.values():
+                host.release()
+
+    def _tend(self) -> None:
+        crawl, database = self._crawl, self._crawl.database
+        for key, (host, task) in list(self._working.items()):
+            if task.done():
+                if not task.cancelled():
+                    task.result()
+                    host.release()
+                del self._working[key], self._unreleased[key]
+        if seeds.scope_version(database) != crawl.scope_version:
+            crawl.load_scope()
+            for host, _ in self._working.values():
+                host.look_again()
+        for key in self._working.keys() & hosts.take_urgent(database, crawl.run):
+            self._working[key][0].look_again(urgent=True)
+        room = max(MAX_HOSTS - len(self._working), 0)
+        leases = hosts.claim(database, crawl.run, crawl.focus, crawl.due_by(), room)
+        for lease in random.sample(leases, len(leases)):
+            host = self._unreleased[lease.id] = Host(self._services, lease)
+            task = asyncio.create_task(host.work())
+            task.add_done_callback(lambda _: self._changed.set())
+            self._working[lease.id] = (host, task)
+        if not room:
+            for host, _ in self._working.values():
+                host.yielding = time.monotonic() - host.since > _TURN_SECONDS
+
+    def _is_done(self) -> bool:
+        crawl = self._crawl
+        if hosts.count_with_others(crawl.database, crawl.run, crawl.focus):
+            crawl.stores.say_once("Another crawl is working on this index. This one shares the work.")
+            return False
+        # A review can make URLs due: a duplicate takes the place of a page that has gone.
+        return self._housekeeper.has_wound_up() and not hosts.any_due(crawl.database, crawl.focus, crawl.due_by())
+
+    async def _check_lease(self) -> None:
+        crawl = self._crawl
+        if crawl.run.alive_until - crawl.database.now() > LEASE_SECONDS / 2:
+            return
+        held = await crawl.patiently(lambda: hosts.renew(crawl.database, crawl.run))
+        for key in self._working.keys() - held:
+            self._working[key][1].cancel()
+        await asyncio.sleep(0)  # The caller may be one of those.
+
+    async def _deliver(self, fetched: Fetched) -> None:
+        # What has been downloaded goes on to the index even if the crawl is closing.
+        task = asyncio.create_task(self._through_pipelines(fetched))
+        self._deliveries.add(task)
+        task.add_done_callback(self._deliveries.discard)
+        await asyncio.shield(task)
+
+    async def _through_pipelines(self, fetched: Fetched) -> None:
+        key = fetched.known.id
+        self._uncommitted.add(key)
+        await self._crawler.engine.scraper.start_itemproc_async(fetched, response=None)
+        if key in self._uncommitted and self._crawler.engine.running:
+            self._uncommitted.discard(key)
+            if self._crawl.fault:
+                raise self._crawl.fault
+            await self._crawl.patiently(lambda: self._crawl.ledger.commit([fetched.visit(Result(Outcome.DROPPED))]))
+
+    def _committed(self, done: set[int], hosts_with_news: set[int]) -> None:
+        self._uncommitted -= done
+        for key in hosts_with_news:
+            if key in self._working:
+                self._working[key][0].look_again()
+            else:
+                self._changed.set()

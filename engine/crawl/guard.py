@@ -1,0 +1,53 @@
+"""The address check at connect time: a connection is made only to an address that this module has returned."""
+
+import socket
+from collections.abc import Callable, Container
+from contextlib import suppress
+from ipaddress import ip_address
+
+from aiohttp.abc import AbstractResolver, ResolveResult
+
+from engine.crawl.threads import in_thread
+from engine.policy.addresses import is_public
+from engine.policy.outcomes import Outcome, Result
+
+
+class FetchError(Exception):
+    """A fetch that brought no response."""
+
+    def __init__(self, outcome: Outcome, detail: str = "") -> None:
+        super().__init__(detail)
+        self.result = Result(outcome, detail)
+
+
+class Guard(AbstractResolver):
+    def __init__(self, named: Callable[[], Container[tuple[str, int]]]) -> None:
+        self._named = named
+
+    def check_literal(self, host: str, port: int) -> None:
+        """Clients ask no resolver about an IP address."""
+        if (host, port) not in self._named():
+            with suppress(ValueError):
+                self._allowed(host, port, [str(ip_address(host.strip("[]")))])
+
+    async def resolve(self, host: str, port: int = 0, family: int = socket.AF_UNSPEC) -> list[ResolveResult]:
+        try:
+            found = await in_thread(lambda: socket.getaddrinfo(host, port, family, socket.SOCK_STREAM))
+        except (socket.gaierror, UnicodeError):
+            raise FetchError(Outcome.UNREACHABLE, f"the name {host} does not resolve") from None
+        families = {str(address[0]): kind for kind, _, _, _, address in found}
+        flags = socket.AI_NUMERICHOST | socket.AI_NUMERICSERV
+        return [
+            ResolveResult(hostname=host, host=address, port=port, family=families[address], proto=0, flags=flags)
+            for address in self._allowed(host, port, list(families))
+        ]
+
+    async def close(self) -> None:
+        """There is nothing to let go of."""
+
+    def _allowed(self, host: str, port: int, addresses: list[str]) -> list[str]:
+        if (host, port) in self._named():
+            return addresses
+        if public := [address for address in addresses if is_public(address)]:
+            return public
+        raise FetchError(Outcome.PRIVATE_ADDRESS, f"{addresses[0]} is not public, and no seed names {host}:{port}")

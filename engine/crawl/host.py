@@ -1,0 +1,202 @@
+"""Works through one leased host's queue at that host's pace. Each URL that it takes ends in a recorded outcome."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from scrapy.http import Response
+
+from engine import urls
+from engine.crawl.context import Crawl
+from engine.crawl.fetcher import Fetcher
+from engine.crawl.interpret import Fetched, header, is_conditional, location
+from engine.crawl.jobs import Job, Jobs
+from engine.crawl.memory import HostMemory
+from engine.crawl.permission import Permission
+from engine.crawl.window import Window
+from engine.frontier import hosts
+from engine.policy import order, outcomes, politeness
+from engine.policy.admission import Role
+from engine.policy.outcomes import REDIRECTS, TRANSIENT, Outcome, Result
+from engine.policy.scope import Seed
+
+_SAVE_MEMORY_EVERY = 500
+
+
+@dataclass(frozen=True)
+class Services:
+    crawl: Crawl
+    fetcher: Fetcher
+    window: Window
+    deliver: Callable[[Fetched], Awaitable[None]]  # Returns once the outcome is committed.
+    check_lease: Callable[[], Awaitable[None]]  # Cancels a host whose lease has passed to another run.
+
+
+class Host:
+    def __init__(self, services: Services, lease: hosts.Lease) -> None:
+        self._services = services
+        self._crawl = crawl = services.crawl
+        self.lease = lease
+        self.since = time.monotonic()
+        self.yielding = False  # Set to make room for hosts that wait.
+        self._jobs = Jobs(crawl.database, lease.id)
+        self._memory = HostMemory(crawl.database, lease)
+        self._gate = services.fetcher.gate(lease.name)
+        services.fetcher.set_delay(self._gate, lease.name, lease.crawl_delay)
+        self._gate.pause(lease.next_allowed_at - crawl.database.now())
+        if lease.taken_over:
+            self._gate.touch()
+        self._permission = Permission(crawl, services.fetcher, lease, self._gate)
+        self._strikes = 0
+        self._given_up: Result | None = None
+        self._probe: int | None = None
+
+    async def work(self) -> None:
+        async with asyncio.TaskGroup() as self._visits:
+            while not self.yielding and self._gate.remaining() <= politeness.PATIENCE:
+                job = await self._crawl.patiently(self._peek)
+                if job is None and not self._jobs.taken:
+                    return
+                if job is None or self._probe in self._jobs.taken:
+                    await self._gate.changed(self._jobs.next_retry_in() if job is None else 0.05)
+                else:
+                    await self._advance(job)
+
+    def look_again(self, *, urgent: bool = False) -> None:
+        self._jobs.look_again(afresh=urgent or self._gate.delay > 0)
+        if urgent:
+            self._strikes, self._given_up = 0, None
+            self._permission.forget_failures()
+        self._gate.notify()
+
+    def release(self) -> None:
+        self._memory.save()
+        wait, database = self._gate.remaining(), self._crawl.database
+        allowed_at = database.now() + max(wait, 0)
+        hosts.release(
+            database,
+            self._crawl.run,
+            self.lease.id,
+            due_by=self._due_by(),
+            not_before=allowed_at - politeness.PATIENCE / 2 if wait > politeness.PATIENCE / 2 else order.URGENT,
+            next_allowed_at=allowed_at,
+            missing_gist=self._memory.missing_gist,
+            barren=self._memory.traps.barren or None,
+        )
+
+    def _due_by(self) -> float:
+        focus = self._crawl.focus
+        chosen = focus is None or self.lease.name in focus or self.lease.root in focus
+        return self._crawl.due_by() if chosen else order.URGENT
+
+    def _peek(self) -> Job | None:
+        self._memory.save(at_least=_SAVE_MEMORY_EVERY)
+        slow = self._gate.delay > 0.2 and not self._given_up
+        return self._jobs.peek(self._due_by(), read_ahead=2 if slow else 8 * self._gate.width)
+
+    async def _advance(self, job: Job) -> None:
+        """Takes one step towards the job's outcome, or waits for the chance to."""
+        gate, permission = self._gate, self._permission
+        if not permission.is_known(job.address) and not await permission.recall(job.address, urgent=job.known.urgent):
+            if await self._gate_is_open():
+                await permission.fetch(job.address)
+                await self._remember_pause()
+                self._jobs.look_again(afresh=True)
+            return
+        refusal = self._refusal(job)
+        if not refusal and not await self._gate_is_open():
+            return
+        await self._services.window.enter()
+        if job != await self._crawl.patiently(self._peek) or not (refusal or await self._gate_is_open(wait=False)):
+            self._services.window.leave()
+            return
+        self._jobs.take(job)
+        if refusal:
+            self._visits.create_task(self._conclude(job, self._crawl.database.now(), refusal))
+            return
+        if job.known.role == Role.GUESS and not job.known.history and not job.attempt:
+            self._probe = job.known.id  # Its answer decides what a soft 404 looks like, so pages wait for it.
+        gate.enter()
+        self._visits.create_task(self._visit(job))
+
+    async def _gate_is_open(self, *, wait: bool = True) -> bool:
+        await self._services.check_lease()
+        if self._gate.is_open():
+            return True
+        if wait:
+            await self._gate.changed(self._gate.remaining() if self._gate.active < self._gate.width else None)
+        return False
+
+    def _refusal(self, job: Job) -> Result | None:
+        known = job.known
+        if self._crawl.scope.is_banned(known.url):
+            return Result(Outcome.BANNED)
+        if known.doubtful and not known.has_copy and (reason := self._memory.traps.exhausted(known.url)):
+            return Result(Outcome.TRAP, reason)
+        return self._permission.refusal(job.address) or self._given_up
+
+    async def _visit(self, job: Job) -> None:
+        at = self._crawl.database.now()
+        try:
+            answer = await self._services.fetcher.fetch(job.address, _conditions(job))
+            again = self._reconsider(job, answer)
+        finally:
+            self._gate.leave()
+        if again:
+            self._probe = None
+            self._services.window.leave()
+            await self._remember_pause()
+        else:
+            await self._conclude(job, at, answer)
+
+    def _reconsider(self, job: Job, answer: Response | Result) -> bool:
+        """Sets the host's pace by the answer, and says whether the URL will be tried again."""
+        result = answer if isinstance(answer, Result) else outcomes.of_status(answer.status)
+        may_retry = job.attempt < self._crawl.config.retry_times
+        if result is None or result.outcome not in TRANSIENT:
+            self._strikes = 0
+            target = result and result.outcome in REDIRECTS and isinstance(answer, Response) and location(answer)
+            if not (target and target != job.address and urls.key(target) == job.known.id and may_retry):
+                return False
+            self._jobs.retry(job._replace(address=target), 0)  # It only adds a session or a tracking parameter.
+            return True
+        self._strikes += job.attempt == 0
+        self._gate.pause(politeness.backoff(self._gate.delay, 1 if job.attempt else self._strikes))
+        if isinstance(answer, Response):
+            self._gate.pause(politeness.retry_after(header(answer, b"Retry-After") or "", self._crawl.database.now()))
+        if politeness.gives_up(result.outcome, self._strikes):
+            self._given_up = result._replace(detail=f"not asked: the host keeps failing with {result.detail}")
+        # A second wait for a page that never ends would only hold up the rest of its host.
+        hopeless = self._given_up or self._gate.remaining() > politeness.PATIENCE or result.outcome is Outcome.TIMEOUT
+        if may_retry and not hopeless:
+            self._jobs.retry(job, politeness.backoff(self._gate.delay, job.attempt + 2))
+            return True
+        return False
+
+    async def _remember_pause(self) -> None:
+        """A pause beyond the delay must outlast a crash."""
+        if (wait := self._gate.remaining()) > self._gate.delay:
+            database = self._crawl.database
+            allowed_at = database.now() + wait
+            await self._crawl.patiently(lambda: hosts.note(database, self.lease.id, next_allowed_at=allowed_at))
+
+    async def _conclude(self, job: Job, at: float, answer: Response | Result) -> None:
+        window, scope, known = self._services.window, self._crawl.scope, job.known
+        decision = scope.decide(known.url)
+        seed = decision if isinstance(decision, Seed) else None
+        private = self._services.fetcher.has_login(known.url) and not (seed and seed.publish)
+        with window.holding(len(answer.body) if isinstance(answer, Response) else 0):
+            window.leave()
+            await self._remember_pause()
+            awaited = known.urgent or window.is_full or (self._jobs.is_dry and not self._gate.active)
+            awaited = awaited or known.id == self._probe
+            fetched = Fetched(known, at, answer, self._memory, seed, known.url in scope.starts, private, awaited)
+            await self._services.deliver(fetched)
+        self._jobs.taken.discard(known.id)
+        self._gate.notify()
+
+
+def _conditions(job: Job) -> dict[str, str]:
+    conditions = {"If-None-Match": job.known.etag, "If-Modified-Since": job.known.last_modified}
+    return {name: value for name, value in conditions.items() if value} if is_conditional(job.known) else {}

@@ -1,0 +1,63 @@
+"""Runs the review and the link pass beside the crawl, in a thread, one at a time."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from engine.crawl.context import Crawl
+from engine.crawl.threads import in_thread
+from engine.errors import PardosaError
+from engine.upkeep import review, settle
+
+_REVIEW_SECONDS = 5.0
+_BUSY_PASS_SECONDS = 600.0
+_REST_FACTOR = 10  # A pass is followed by a rest this many times as long.
+
+
+class Housekeeper:
+    def __init__(self, crawl: Crawl) -> None:
+        self._crawl = crawl
+        self._job: asyncio.Future[None] | None = None
+        self._reviewed_at = self._passed_at = time.monotonic()
+        self._rest = 0.0
+        self._reviewed_after = -1
+
+    def tend(self, *, idle: bool) -> None:
+        if self._is_busy() or time.monotonic() - self._reviewed_at < (1.0 if idle else _REVIEW_SECONDS):
+            return
+        since_pass = time.monotonic() - self._passed_at
+        due = since_pass > (self._rest if idle and self._crawl.forever else max(self._rest, _BUSY_PASS_SECONDS))
+        self._start(self._review_and_pass if due and self._crawl.run.kind == "crawl" else self._review)
+
+    def has_wound_up(self) -> bool:
+        """Whether a review has run since the last commit. If not, one is started."""
+        if self._is_busy():
+            return False
+        if self._reviewed_after == self._crawl.ledger.commits:
+            return True
+        self._start(self._review)
+        return False
+
+    def _is_busy(self) -> bool:
+        if self._job and self._job.done():
+            job, self._job = self._job, None
+            self._reviewed_at = time.monotonic()
+            try:
+                job.result()
+            except PardosaError as error:  # What it left undone is still marked, and is tried again.
+                self._crawl.stores.say_once(f"Housekeeping is put off: {error}")
+        return self._job is not None
+
+    def _start(self, work: Callable[[], None]) -> None:
+        self._reviewed_after = self._crawl.ledger.commits
+        self._job = in_thread(work)
+
+    def _review(self) -> None:
+        self._crawl.run.tally(review.review(self._crawl.stores, self._crawl.run.started_at, self._crawl.due_by()))
+
+    def _review_and_pass(self) -> None:
+        self._review()
+        started = time.monotonic()
+        self._crawl.run.tally(settle.settle(self._crawl.stores))
+        self._passed_at = time.monotonic()
+        self._rest = max(_REST_FACTOR * (self._passed_at - started), _REVIEW_SECONDS)

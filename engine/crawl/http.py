@@ -1,0 +1,93 @@
+"""The download handler for http and https: the URL goes out as written, to a guarded address, within stated limits."""
+
+import os
+import ssl
+from typing import Self
+
+import aiohttp
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from yarl import URL
+
+from engine import urls
+from engine.crawl.context import Crawl, crawl_of
+from engine.crawl.guard import FetchError, Guard
+from engine.policy.outcomes import Outcome
+from pipelines.extractors.formats import is_wanted
+
+_MAX_HEADER = 64 * 1024
+_CONNECT_SECONDS = 20.0
+
+
+class HttpHandler:
+    """With `read_at_most` in a request's meta, a longer body is cut there and its type does not matter."""
+
+    lazy = True
+
+    def __init__(self, crawl: Crawl) -> None:
+        self._max_size = crawl.config.download_maxsize
+        self._seconds = crawl.config.download_timeout
+        self._guard = Guard(lambda: crawl.scope.named)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(resolver=self._guard, limit=0, ttl_dns_cache=300),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=self._seconds, sock_connect=_CONNECT_SECONDS),
+            max_line_size=_MAX_HEADER,
+            max_field_size=_MAX_HEADER,
+            read_bufsize=2**18,
+        )
+        # aiohttp would repeat a dropped request at once, inside the host's delay.
+        self._session._retry_connection = False
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawl_of(crawler))
+
+    async def download_request(self, request: Request) -> Response:
+        self._guard.check_literal(*urls.host_and_port(request.url))
+        headers = [(name.decode(), values[0].decode()) for name, values in request.headers.items() if values]
+        try:
+            async with self._session.get(URL(request.url, encoded=True), headers=headers, allow_redirects=False) as got:
+                body = await self._read(got, request.meta.get("read_at_most")) if got.status < 300 else b""
+                return Response(request.url, got.status, got.raw_headers, body)
+        except aiohttp.ConnectionTimeoutError:
+            raise FetchError(Outcome.TIMEOUT, f"no connection in {_CONNECT_SECONDS:g} s") from None
+        except TimeoutError:
+            raise FetchError(Outcome.TIMEOUT, f"not done in {self._seconds:g} s, the DOWNLOAD_TIMEOUT") from None
+        except aiohttp.ClientConnectorCertificateError as error:
+            problem = getattr(error.certificate_error, "verify_message", error.certificate_error)
+            raise FetchError(Outcome.BAD_CERTIFICATE, str(problem)) from None
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise FetchError(Outcome.UNREACHABLE, _cause(error)) from None
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def _read(self, response: aiohttp.ClientResponse, at_most: int | None) -> bytes:
+        too_large = FetchError(Outcome.TOO_LARGE, f"over {self._max_size:,} bytes, the DOWNLOAD_MAXSIZE")
+        if at_most is None:
+            if not is_wanted(content_type := response.headers.get("content-type", "")):
+                raise FetchError(Outcome.UNSUPPORTED, response.content_type if content_type.isprintable() else "")
+            if (response.content_length or 0) > self._max_size:
+                raise too_large
+        parts, size = [], 0
+        async for part in response.content.iter_any():
+            parts.append(part)
+            size += len(part)
+            if size > (at_most or self._max_size):
+                if at_most is None:
+                    raise too_large
+                break
+        return b"".join(parts)
+
+
+def _cause(error: Exception) -> str:
+    inner = getattr(error, "os_error", error)
+    if isinstance(inner, ssl.SSLError):
+        return f"TLS failed: {inner.reason}"
+    if isinstance(inner, OSError) and inner.errno:
+        return os.strerror(inner.errno).lower()
+    if isinstance(error, aiohttp.ClientPayloadError):
+        return "the body was cut short or badly compressed"
+    return "the reply is not HTTP" if isinstance(error, aiohttp.ClientResponseError) else "the connection dropped"

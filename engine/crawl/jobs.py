@@ -1,0 +1,58 @@
+"""The few URLs of one host that are in memory: read ahead, under way, or waiting for another try."""
+
+import time
+from collections import deque
+from typing import NamedTuple
+
+from engine.frontier import queue
+from engine.frontier.database import Database
+from engine.frontier.queue import Known
+
+
+class Job(NamedTuple):
+    known: Known
+    address: str
+    attempt: int = 0
+    not_before: float = 0.0
+
+
+class Jobs:
+    def __init__(self, database: Database, host: int) -> None:
+        self._database = database
+        self._host = host
+        self._ahead: deque[Job] = deque()
+        self._retries: list[Job] = []
+        self._state_has_more = True
+        self.taken: set[int] = set()  # Until their outcomes are committed.
+
+    @property
+    def is_dry(self) -> bool:
+        return not self._ahead and not self._state_has_more
+
+    def peek(self, due_by: float, read_ahead: int) -> Job | None:
+        if not self._ahead and self._state_has_more:
+            due = queue.due(self._database, self._host, due_by, read_ahead, self.taken)
+            self._ahead.extend(Job(known, known.address or known.url) for known in due)
+            self._state_has_more = len(due) >= read_ahead
+        if self._ahead and self._ahead[0].known.urgent:
+            return self._ahead[0]
+        if self._retries and self._retries[0].not_before <= time.monotonic():
+            return self._retries[0]
+        return self._ahead[0] if self._ahead else None
+
+    def take(self, job: Job) -> None:
+        (self._retries if job.attempt else self._ahead).remove(job)
+        self.taken.add(job.known.id)
+
+    def retry(self, job: Job, after: float) -> None:
+        self._retries.append(job._replace(attempt=job.attempt + 1, not_before=time.monotonic() + after))
+        self._retries.sort(key=lambda waiting: waiting.not_before)
+
+    def next_retry_in(self) -> float | None:
+        return self._retries[0].not_before - time.monotonic() if self._retries else None
+
+    def look_again(self, *, afresh: bool = False) -> None:
+        """The state has gained URLs. With `afresh`, they may belong ahead of those already read."""
+        self._state_has_more = True
+        if afresh:
+            self._ahead.clear()

@@ -1,0 +1,82 @@
+"""Brings the stored seeds up to date with pardosa.toml and with those that the command names."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from engine import urls
+from engine.config import FILE_NAME, Site
+from engine.crawl import typed
+from engine.errors import PardosaError
+from engine.frontier import seeds
+from engine.policy.outcomes import Outcome, Result
+from engine.policy.scope import Scope, Seed, matcher
+from engine.upkeep.stores import Stores
+from pipelines.extractors.formats import check_selector
+
+
+def update(stores: Stores, arguments: Sequence[str], scope_name: str | None) -> list[str]:
+    """Returns the seeds that this command names: its arguments, or without any, the file's."""
+    scope = seeds.load_scope(stores.database)
+    stored = {seed.url: seed for seed in scope.seeds}
+    source = str(Path(FILE_NAME).absolute())
+    listed = {seed.url: seed for site in stores.config.sites for seed in _of_site(site, source, scope, stored)}
+    given = typed.read_arguments(arguments, scope.starts) if arguments else []
+    if scope_name and not given:
+        raise PardosaError("a scope applies to the seeds that are given with it, so name them too")
+    wanted = stored | listed
+    if Path(FILE_NAME).exists():
+        _retire_unlisted(wanted, listed, source)
+    for url in given:
+        if scope.is_banned(urls.identity(url)):
+            raise PardosaError(f"{url} was taken out by `pardosa remove`. Run `pardosa remove --undo` on it first")
+        seed = replace(wanted.get(url) or _inheriting(url, Scope(listed.values())), paused=False)
+        wanted[url] = replace(seed, scope=scope_name or ("folder" if seed.scope == "page" else seed.scope))
+    if not wanted:
+        raise PardosaError(f"there is nothing to crawl yet. Give a seed URL, or list sites in {FILE_NAME}")
+    if wanted != stored:
+        seeds.store(stores.database, wanted.values(), dropped=(stored[url] for url in stored.keys() - wanted.keys()))
+    return given or [url for url in listed if not scope.is_banned(urls.identity(url))]
+
+
+def login_origins(site: Site, scope: Scope) -> set[str]:
+    """A login goes to its seeds' own origins, and to the https side of their hosts."""
+    origins = {urls.origin(url) for url in typed.with_schemes(site.seeds, scope.starts)}
+    return origins | {f"https://{origin[7:]}" for origin in origins if urls.host_and_port(f"{origin}/")[1] == 80}
+
+
+def _of_site(site: Site, source: str, scope: Scope, stored: dict[str, Seed]) -> list[Seed]:
+    for pattern in (*site.include, *site.exclude):
+        matcher(pattern)
+    for selector in filter(None, (site.content, site.ignore)):
+        check_selector(selector)
+    rules = {
+        name: getattr(site, name) for name in ("scope", "include", "exclude", "delay", "content", "ignore", "publish")
+    }
+    addresses = typed.with_schemes([typed.checked(text, f"{FILE_NAME}: the seed") for text in site.seeds], scope.starts)
+    return [
+        Seed(url, needs_login=bool(site.login), landings=stored.get(url, Seed(url)).landings, source=source, **rules)
+        for url in addresses
+    ]
+
+
+def _inheriting(url: str, listed: Scope) -> Seed:
+    """A seed inside a site of the file gets that site's rules, or it would bring in what they exclude."""
+    decision = listed.decide(urls.identity(url))
+    if isinstance(decision, Result):
+        if decision.outcome is Outcome.EXCLUDED and "exclude" in decision.detail:
+            raise PardosaError(f"the seed {url} {decision.detail} in {FILE_NAME}")
+        return Seed(url)
+    return replace(decision, url=url, scope="folder", landings=())
+
+
+def _retire_unlisted(wanted: dict[str, Seed], listed: dict[str, Seed], source: str) -> None:
+    """A seed that the file has replaced goes. A whole site that it no longer lists keeps its pages, unvisited."""
+    hosts = {urls.authority(url) for url in listed}
+    for url, seed in list(wanted.items()):
+        if seed.source == source and url not in listed:
+            if urls.authority(url) in hosts:
+                del wanted[url]
+            else:
+                wanted[url] = replace(seed, paused=True)

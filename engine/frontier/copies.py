@@ -1,0 +1,48 @@
+"""The state's account of what the index holds. Each change here follows the index's acknowledgement."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+import msgspec
+import sqlalchemy as sql
+
+from engine.frontier import queue
+from engine.frontier.database import Database, chunks
+from engine.frontier.tables import facts, outlinks, pages, proposals, signals, urls
+from engine.frontier.visits import Signals
+
+# "stale" from any change until a link pass begins, "running" until that pass ends, then "current".
+LINK_PASS = "link pass"
+
+_MARK_STALE = facts.update().where(facts.c.name == LINK_PASS, facts.c.value != "stale").values(value="stale")
+
+
+def mark_stale(connection: sql.Connection) -> None:
+    connection.execute(_MARK_STALE)
+
+
+def load_signals(database: Database, ids: Iterable[int]) -> dict[int, Signals]:
+    rows = (row for chunk in chunks(ids) for row in database.rows(sql.select(signals).where(signals.c.id.in_(chunk))))
+    return {key: msgspec.msgpack.decode(packed, type=Signals) for key, packed in rows}
+
+
+def save_signals(database: Database, connection: sql.Connection, written: Mapping[int, Signals]) -> None:
+    rows = [{"id": key, "signals": msgspec.msgpack.encode(value)} for key, value in written.items()]
+    database.upsert(connection, signals, rows)
+
+
+def forget(connection: sql.Connection, ids: Collection[int]) -> None:
+    """The index no longer has these pages, so their next visit reads them afresh."""
+    for table in (pages, signals, proposals, outlinks):
+        connection.execute(table.delete().where(table.c.id.in_(ids)))
+    connection.execute(urls.update().where(urls.c.id.in_(ids)).values(etag=None, last_modified=None, body_hash=None))
+    release_duplicates(connection, ids)
+    mark_stale(connection)
+
+
+def release_duplicates(connection: sql.Connection, ids: Collection[int]) -> None:
+    """These pages have changed or gone, so those folded into them are fetched again to stand on their own."""
+    folded = pages.c.merged_into.in_(ids) & pages.c.merged_into.is_not(None)
+    released = connection.scalars(pages.delete().where(folded).returning(pages.c.id)).all()
+    for chunk in chunks(released):
+        connection.execute(proposals.delete().where(proposals.c.id.in_(chunk)))
+        queue.bring_forward(connection, urls.c.id.in_(chunk), afresh=True)

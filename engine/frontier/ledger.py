@@ -1,0 +1,179 @@
+"""Every outcome goes here. One transaction stores a batch's outlinks, validators and next visits, or none of it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import sqlalchemy as sql
+
+from engine import urls as url_identity
+from engine.frontier import copies, links
+from engine.frontier.database import Database
+from engine.frontier.discovery import Discovery, Sightings
+from engine.frontier.queue import Known
+from engine.frontier.runs import Run
+from engine.frontier.tables import hosts, outlinks, pages, proposals, urls
+from engine.frontier.visits import Copy, Signals, Validators, Visit, with_event
+from engine.model import LinkKind
+from engine.policy import removal, revisit
+from engine.policy.admission import Admission, Found, Role
+from engine.policy.outcomes import GOOD, Outcome
+
+_MAX_SETTLED = 200_000
+_REFUSED_AT_ITS_TURN = frozenset({Outcome.TRAP, Outcome.BANNED})
+_UPDATE_URL = urls.update().where(urls.c.id == sql.bindparam("key"), urls.c.due_at.is_not(None))
+_STILL_HELD = (
+    sql.select(hosts.c.id)
+    .where(hosts.c.run_id == sql.bindparam("run"), hosts.c.id.in_(sql.bindparam("ids", expanding=True)))
+    .order_by(hosts.c.id)
+    .with_for_update()
+)
+
+
+class Ledger:
+    def __init__(self, database: Database, run: Run, retire_after: float) -> None:
+        self._database = database
+        self._run = run
+        self._retire_after = retire_after
+        self._discovery = Discovery(database)
+        self.commits = 0
+
+    def use(self, admission: Admission) -> None:
+        self._admission = admission
+        # URLs about which one more link says nothing. Menus make these the bulk of all links.
+        self._settled: set[int] = set()
+
+    def commit(self, visits: Sequence[Visit]) -> set[int]:
+        """Returns the hosts that gained URLs. Visits to a host whose lease has passed to another run are dropped."""
+        with self._database.write() as connection:
+            wanted = {"run": self._run.id, "ids": list({visit.known.host_id for visit in visits})}
+            held = set(connection.scalars(_STILL_HELD, wanted))
+            visits = [visit for visit in visits if visit.known.host_id in held]
+            verdicts = [self._judge(visit) for visit in visits]
+            if visits:
+                connection.execute(_UPDATE_URL, list(map(_url_row, visits, verdicts)))
+            self._store_copies(connection, visits)
+            self._store_proposals(connection, visits, verdicts)
+            sightings = self._store_links(connection, visits)
+            self._discovery.store(connection, sightings, self._admission.depth_limit)
+            counts = Counter(str(visit.result.outcome) for visit in visits if _is_counted(visit))
+            alive_until = self._run.renew(connection, counts)
+        self._run.alive_until = alive_until
+        self._run.tally(counts)
+        self.commits += 1
+        self._remember(visits, sightings)
+        return set(sightings.hosts)
+
+    def _judge(self, visit: Visit) -> removal.Verdict:
+        known, outcome = visit.known, visit.result.outcome
+        if outcome is Outcome.LISTING:
+            interval = revisit.listing_interval(known.interval, changed=bool(visit.found))
+            return removal.Verdict(removal.Standing(interval), interval, remove=True)
+        return removal.judge(
+            known.standing,
+            outcome,
+            has_copy=known.has_copy,
+            now=visit.at,
+            retire_after=self._retire_after,
+            age=visit.age,
+        )
+
+    def _store_copies(self, connection: sql.Connection, visits: Sequence[Visit]) -> None:
+        read = [(visit.known, visit.copy) for visit in visits if visit.copy]
+        self._database.upsert(connection, pages, [_page_row(known, copy) for known, copy in read])
+        if rewritten := {known.id: copy.record for known, copy in read if known.has_copy and not copy.proposed}:
+            copies.release_duplicates(connection, rewritten)
+            copies.save_signals(self._database, connection, {key: Signals.of(it) for key, it in rewritten.items()})
+        if any(visit.copy or visit.links is not None or visit.target_id for visit in visits):
+            copies.mark_stale(connection)
+
+    def _store_proposals(
+        self, connection: sql.Connection, visits: Sequence[Visit], verdicts: Sequence[removal.Verdict]
+    ) -> None:
+        new, confirmed, withdrawn = [], [], []
+        for visit, verdict in zip(visits, verdicts, strict=True):
+            known, copy = visit.known, visit.copy
+            row: dict[str, Any] = {
+                "id": known.id,
+                "host_id": known.host_id,
+                "since": visit.at,
+                "seen_at": visit.at,
+                "held": False,
+            }
+            if copy and copy.proposed:
+                new.append(row | {"record": msgspec.msgpack.encode(copy.record), "reason": "rewritten"})
+            elif verdict.remove and known.has_copy and not known.proposed_removal:
+                retired = "failing for too long: " if verdict.standing.failures else ""
+                new.append(row | {"record": None, "reason": f"{retired}{visit.result}"})
+            elif known.proposed_removal is None:
+                continue
+            elif verdict.remove or (not known.proposed_removal and visit.result.outcome is Outcome.UNCHANGED):
+                confirmed.append(known.id)
+            elif visit.result.outcome in GOOD:
+                withdrawn.append(known.id)
+        self._database.upsert(connection, proposals, new)
+        if confirmed:
+            connection.execute(proposals.update().where(proposals.c.id.in_(confirmed)).values(seen_at=visits[0].at))
+        if withdrawn:
+            connection.execute(proposals.delete().where(proposals.c.id.in_(withdrawn)))
+
+    def _store_links(self, connection: sql.Connection, visits: Sequence[Visit]) -> Sightings:
+        sightings = Sightings(self._admission, (found for visit in visits for found in visit.found))
+        rows, settled = [], self._settled
+        for visit in visits:
+            if visit.links is None:
+                continue
+            source, depth = visit.known.id, visit.known.depth + 1
+            keys = [url_identity.key(link.url) for link in visit.links]
+            rows.append(links.pack(source, visit.links, keys))
+            pairs = zip(keys, visit.links, strict=True)
+            for key, address, kind in {(key, link.url, link.kind) for key, link in pairs if key not in settled}:
+                role = Role.LISTING if kind is LinkKind.FEED else Role.PAGE
+                sightings.add(key, Found(address, depth, source, kind, role, doubtful=visit.barren))
+        self._database.upsert(connection, outlinks, rows)
+        return sightings
+
+    def _remember(self, visits: Sequence[Visit], sightings: Sightings) -> None:
+        if len(self._settled) > _MAX_SETTLED:
+            self._settled.clear()
+        self._settled.update(key for key, row in sightings.rows.items() if row["outcome"] == Outcome.OUT_OF_SCOPE)
+        if not self._admission.depth_limit:
+            self._settled.update(visit.known.id for visit in visits if visit.result.outcome is not Outcome.TRAP)
+
+
+def _url_row(visit: Visit, verdict: removal.Verdict) -> dict[str, Any]:
+    known, (outcome, detail) = visit.known, visit.result
+    validators = visit.validators or Validators(known.etag, known.last_modified, known.body_hash)
+    return {
+        "key": known.id,
+        "outcome": str(outcome),
+        "detail": detail,
+        "visited_at": visit.at,
+        "due_at": None if outcome in _REFUSED_AT_ITS_TURN else visit.at + verdict.wait,
+        "history": with_event(known.history, visit.at, visit.result),
+        "target_id": visit.target_id,
+        "role": int(Role.LISTING if outcome is Outcome.LISTING else Role.PAGE if visit.copy else known.role),
+        **verdict.standing._asdict(),
+        **validators._asdict(),
+    }
+
+
+def _page_row(known: Known, copy: Copy) -> dict[str, Any]:
+    return {
+        "id": known.id,
+        "host_id": known.host_id,
+        "version": copy.record.version,
+        "canonical_id": copy.canonical_id,
+        "private": copy.record.private,
+        "learnt_from": copy.learnt_from,
+        "merged_into": known.merged_into if copy.proposed else None,
+        **copy.prints._asdict(),
+    }
+
+
+def _is_counted(visit: Visit) -> bool:
+    """A proposed rewrite counts when it is applied, and a guess at a sitemap only if it was right."""
+    if visit.known.role == Role.GUESS:
+        return visit.result.outcome is Outcome.LISTING
+    return not (visit.copy and visit.copy.proposed)

@@ -1,0 +1,108 @@
+"""Each host's queue, read a few URLs at a time through one index. Reading changes nothing, so a crash loses nothing."""
+
+from collections.abc import Collection, Iterable
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+import sqlalchemy as sql
+
+from engine.frontier import hosts as leases
+from engine.frontier.database import Database, chunks
+from engine.frontier.tables import hosts, pages, proposals, urls
+from engine.policy.order import FIRST, NEW_BEFORE, URGENT
+from engine.policy.outcomes import OUTAGES, REDIRECTS, Outcome
+from engine.policy.removal import Standing
+
+
+class Known(NamedTuple):
+    """A URL as the state has it, just before a visit."""
+
+    id: int
+    host_id: int
+    url: str
+    address: str | None
+    role: int
+    depth: int
+    hops: int
+    doubtful: bool
+    due_at: float
+    history: bytes | None
+    interval: float | None
+    misses: int
+    failures: int
+    failing_since: float | None
+    etag: str | None
+    last_modified: str | None
+    body_hash: int | None
+    version: int | None
+    digest: int | None
+    lead: int | None
+    merged_into: int | None
+    proposed_removal: bool | None  # False for a proposed rewrite, None if nothing is proposed.
+
+    @property
+    def has_copy(self) -> bool:
+        return self.version is not None
+
+    @property
+    def urgent(self) -> bool:
+        return self.due_at == URGENT
+
+    @property
+    def standing(self) -> Standing:
+        return Standing(self.interval, self.misses, self.failures, self.failing_since)
+
+
+_INTERRUPTED = urls.c.failing_since.is_not(None) & urls.c.outcome.in_([*OUTAGES, *REDIRECTS, Outcome.REJECTED])
+_DUE = (
+    sql.select(
+        *(urls.c[name] if name in urls.c else pages.c[name] for name in Known._fields[:-1]),
+        sql.case((proposals.c.id.is_not(None), proposals.c.record.is_(None))),
+    )
+    .select_from(urls.outerjoin(pages, pages.c.id == urls.c.id).outerjoin(proposals, proposals.c.id == urls.c.id))
+    .where(urls.c.host_id == sql.bindparam("host"), urls.c.due_at.between(sql.bindparam("low"), sql.bindparam("high")))
+    .where(urls.c.id.not_in(sql.bindparam("busy", expanding=True)))
+    .order_by(urls.c.due_at)
+    .limit(sql.bindparam("limit"))
+)
+
+
+def due(database: Database, host: int, due_by: float, limit: int, busy: Collection[int]) -> list[Known]:
+    """New URLs and revisits take turns, so that neither starves the other. Submitted URLs lead."""
+    common = {"host": host, "limit": limit, "busy": list(busy)}
+    with database.read() as connection:
+        new = connection.execute(_DUE, common | {"low": URGENT, "high": min(NEW_BEFORE, due_by)}).all()
+        old = connection.execute(_DUE, common | {"low": NEW_BEFORE, "high": due_by}).all()
+    found = (Known._make(row) for row in chain.from_iterable(zip_longest(new, old)) if row)
+    return sorted(found, key=lambda known: not known.urgent)
+
+
+def bring_forward(
+    connection: sql.Connection, which: sql.ColumnElement[bool], due_at: float = FIRST, *, afresh: bool = False
+) -> None:
+    """Makes admitted URLs due no later than `due_at`. With `afresh`, they will be read even if they are unchanged."""
+    admitted = which & urls.c.due_at.is_not(None)
+    if afresh:
+        connection.execute(urls.update().where(which).values(etag=None, last_modified=None, body_hash=None))
+    connection.execute(urls.update().where(admitted, urls.c.due_at > due_at).values(due_at=due_at))
+    leases.wake(connection, hosts.c.id.in_(sql.select(urls.c.host_id).where(admitted)), due_at)
+
+
+def bring_forward_ids(database: Database, ids: Iterable[int], due_at: float = FIRST, *, afresh: bool = False) -> None:
+    for chunk in chunks(ids):
+        with database.write() as connection:
+            bring_forward(connection, urls.c.id.in_(chunk), due_at, afresh=afresh)
+
+
+def reopen(database: Database, focus: leases.Focus, now: float, *, everything: bool) -> None:
+    """A new run tries again what failed in earlier ones, or with `everything`, all that it knows."""
+    focused = urls.c.host_id.in_(sql.select(hosts.c.id).where(leases.within(focus)))
+    with database.write() as connection:
+        bring_forward(connection, focused if everything else _INTERRUPTED & focused, now)
+        leases.wake(connection, leases.within(focus) & hosts.c.run_id.is_not(None))
+
+
+def count_due(database: Database, focus: leases.Focus, due_by: float) -> int:
+    waiting = sql.select(hosts.c.id).where(leases.within(focus), hosts.c.due_at.is_not(None))
+    query = sql.select(sql.func.count()).where(urls.c.host_id.in_(waiting), urls.c.due_at <= due_by)
+    return int(database.scalar(query))

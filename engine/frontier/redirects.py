@@ -1,0 +1,27 @@
+"""Follows stored redirects."""
+
+import sqlalchemy as sql
+
+from engine.frontier.database import Database, Row
+from engine.frontier.tables import pages, urls
+from engine.policy.admission import MAX_REDIRECTS
+from engine.policy.holds import Target
+
+
+def chain(database: Database, key: int) -> list[Row]:
+    """The URL's row and that of each hop after it, as far as they are known, and once round any loop."""
+    query = sql.select(urls, pages.c.version, pages.c.merged_into).outerjoin(pages, pages.c.id == urls.c.id)
+    hops: dict[int, Row] = {}
+    while key and key not in hops and len(hops) <= MAX_REDIRECTS + 1:
+        found = database.rows(query.where(urls.c.id == key))
+        if not found:
+            break
+        hops[key] = found[0]
+        key = found[0].target_id
+    return list(hops.values())
+
+
+def end_of(database: Database, key: int) -> Target | None:
+    for last in chain(database, key)[-1:]:
+        return Target(last.id, last.url, last.outcome, has_copy=last.version is not None and not last.target_id)
+    return None

@@ -1,0 +1,77 @@
+"""A run is one crawler process. Its row carries its leases' expiry and its update report."""
+
+import socket
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
+import psutil
+import sqlalchemy as sql
+
+from engine.frontier.database import Database, Row
+from engine.frontier.tables import pages, runs
+
+LEASE_SECONDS = 60.0
+
+_RENEW = runs.update().where(runs.c.id == sql.bindparam("run"))
+
+
+class Run:
+    def __init__(self, database: Database, kind: str) -> None:
+        self._database = database
+        self.kind = kind
+        self.counts: Counter[str] = Counter()
+        self._counting = threading.Lock()
+        self.started_at = database.now()
+        self.alive_until = self.started_at + LEASE_SECONDS
+        row = {"kind": kind, "process": _name(psutil.Process()), "counts": {}}
+        with database.write() as connection:
+            self.id: int = connection.execute(
+                runs.insert().returning(runs.c.id),
+                row | {"started_at": self.started_at, "alive_until": self.alive_until},
+            ).scalar_one()
+
+    def renew(self, connection: sql.Connection, more: Counter[str] | None = None) -> float:
+        """Returns the new expiry, which holds only once the transaction has committed."""
+        until = self._database.now() + LEASE_SECONDS
+        connection.execute(_RENEW, {"run": self.id, "alive_until": until, "counts": self.counts + (more or Counter())})
+        return until
+
+    def tally(self, more: Counter[str]) -> None:
+        with self._counting:
+            self.counts = self.counts + more  # A new object, since another thread may be reading the old one.
+
+    def end(self, reason: str) -> None:
+        ending = {"ended_at": self._database.now(), "alive_until": 0, "reason": reason, "counts": self.counts}
+        self._database.execute(runs.update().where(runs.c.id == self.id).values(**ending, pages=PAGE_COUNT))
+
+
+PAGE_COUNT = sql.select(sql.func.count()).where(pages.c.merged_into.is_(None)).scalar_subquery()
+
+
+def page_count(database: Database) -> int:
+    return int(database.scalar(sql.select(PAGE_COUNT)))
+
+
+def living(database: Database, besides: Run | None = None) -> Sequence[Row]:
+    """A run that died on this machine is known to be dead at once. One elsewhere is dead when its lease runs out."""
+    query = sql.select(runs).where(runs.c.ended_at.is_(None), runs.c.alive_until > database.now())
+    others = (run for run in database.rows(query) if not besides or run.id != besides.id)
+    return [run for run in others if not _has_died(run.process)]
+
+
+def _name(process: psutil.Process) -> str:
+    # Start times are counted from boot, so that setting the clock changes no name.
+    return f"{socket.gethostname()} {process.pid} {process.create_time() - psutil.boot_time():.1f}"
+
+
+def _has_died(name: str) -> bool:
+    machine, pid, started = name.rsplit(" ", 2)
+    if machine != socket.gethostname():
+        return False
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(int(pid))
+        same = abs(float(_name(process).rpartition(" ")[2]) - float(started)) < 5
+        return not same or process.status() == psutil.STATUS_ZOMBIE
+    return True

@@ -1,0 +1,150 @@
+"""The crawl state's schema. A change here needs a migration. Times are seconds since 1970."""
+
+from typing import Any
+
+import sqlalchemy as sql
+from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, SmallInteger, Table, Text
+
+metadata = sql.MetaData()
+
+# SQLite makes a key the row's own id only if it is declared INTEGER, which there has 64 bits.
+Hash = sql.BigInteger().with_variant(Integer(), "sqlite")
+
+
+def _key(name: str) -> Column[int]:
+    return Column(name, Hash, primary_key=True, autoincrement=False)
+
+
+def _counter(name: str) -> Column[int]:
+    return Column(name, Integer, nullable=False, server_default="0")
+
+
+def _partial(name: str, *columns: Column[Any], where: sql.ColumnElement[bool]) -> Index:
+    return Index(name, *columns, sqlite_where=where, postgresql_where=where)
+
+
+facts = Table("facts", metadata, Column("name", Text, primary_key=True), Column("value", Text, nullable=False))
+
+seeds = Table("seeds", metadata, _key("id"), Column("seed", Text, nullable=False))
+
+# What `pardosa remove` keeps out: a URL, or a prefix followed by `*`.
+bans = Table("bans", metadata, _key("id"), Column("pattern", Text, nullable=False))
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("process", Text, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("alive_until", Double, nullable=False),  # Its leases end here.
+    Column("ended_at", Double),
+    Column("reason", Text),
+    Column("counts", sql.JSON, nullable=False),
+    Column("pages", Integer),
+)
+
+hosts = Table(
+    "hosts",
+    metadata,
+    _key("id"),
+    Column("name", Text, nullable=False),  # With the port, unless that is the default.
+    Column("root", Text, nullable=False),  # The scope root that brought it in.
+    Column("due_at", Double),  # Never later than its first due URL may be fetched.
+    Column("run_id", Integer),  # The lease.
+    Column("next_allowed_at", Double, nullable=False, server_default="0"),
+    Column("crawl_delay", Double, nullable=False, server_default="0"),
+    Column("missing_gist", Hash),  # What it answers, with 200, for a URL that does not exist.
+    Column("barren", sql.JSON),
+)
+_partial("hosts_due", hosts.c.due_at, where=hosts.c.due_at.is_not(None))
+_partial("hosts_leased", hosts.c.run_id, where=hosts.c.run_id.is_not(None))
+
+profiles = Table("profiles", metadata, _key("host_id"), Column("profile", LargeBinary, nullable=False))
+
+robots = Table(
+    "robots",
+    metadata,
+    Column("origin", Text, primary_key=True),
+    Column("body", LargeBinary, nullable=False),
+    Column("fetched_at", Double, nullable=False),
+)
+
+# Every URL ever seen, fetched or not.
+urls = Table(
+    "urls",
+    metadata,
+    _key("id"),
+    Column("host_id", Hash, nullable=False),
+    Column("url", Text, nullable=False),
+    Column("address", Text),  # What is requested, where that differs from `url`.
+    Column("role", SmallInteger, nullable=False, server_default="0"),
+    _counter("depth"),
+    _counter("hops"),
+    _counter("inlinks"),  # Counted until the first visit, for the crawl order.
+    Column("referrer_id", Hash),
+    Column("doubtful", Boolean, nullable=False, server_default=sql.false()),
+    Column("listed_at", Double),
+    Column("due_at", Double),  # None for a refused URL.
+    Column("outcome", Text, nullable=False),
+    Column("detail", Text, nullable=False, server_default=""),
+    Column("visited_at", Double),
+    Column("history", LargeBinary),
+    Column("target_id", Hash),  # Where it redirects.
+    Column("interval", Double),
+    _counter("misses"),
+    _counter("failures"),
+    Column("failing_since", Double),
+    Column("etag", Text),
+    Column("last_modified", Text),
+    Column("body_hash", Hash),
+    Column("removed_at", Double),
+)
+Index("urls_queue", urls.c.host_id, urls.c.due_at)
+_partial("urls_failing", urls.c.host_id, where=urls.c.failing_since.is_not(None))
+
+# URLs of which we have a good copy: in the index, or folded into the page `merged_into`.
+pages = Table(
+    "pages",
+    metadata,
+    _key("id"),
+    Column("host_id", Hash, nullable=False, index=True),
+    Column("version", sql.BigInteger, nullable=False),
+    Column("digest", Hash),
+    Column("lead", Hash),
+    Column("gist", Hash),
+    Column("text_digest", Hash),
+    Column("sketch", LargeBinary),
+    Column("canonical_id", Hash),
+    _counter("word_count"),
+    Column("private", Boolean, nullable=False, server_default=sql.false()),
+    Column("learnt_from", Integer),  # Pages in the site's profile, if that was not yet settled when this was built.
+    Column("merged_into", Hash),
+)
+_partial("pages_merged", pages.c.merged_into, where=pages.c.merged_into.is_not(None))
+
+outlinks = Table(
+    "outlinks",
+    metadata,
+    _key("id"),
+    Column("targets", LargeBinary, nullable=False),
+    Column("kinds", LargeBinary, nullable=False),
+    Column("texts", LargeBinary, nullable=False),
+)
+
+# What the link pass last wrote to each document.
+signals = Table("signals", metadata, _key("id"), Column("signals", LargeBinary, nullable=False))
+linked = Table("linked", metadata, _key("id"), Column("digest", Hash, nullable=False))
+
+# Removals and wholesale rewrites wait here until it is known how much of their site they touch.
+proposals = Table(
+    "proposals",
+    metadata,
+    _key("id"),
+    Column("host_id", Hash, nullable=False, index=True),
+    Column("record", LargeBinary),  # None proposes removal.
+    Column("reason", Text, nullable=False),
+    Column("since", Double, nullable=False),
+    Column("seen_at", Double, nullable=False),
+    Column("held", Boolean, nullable=False, server_default=sql.false()),
+)

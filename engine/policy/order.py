@@ -1,0 +1,33 @@
+"""Crawl order, as Lycos had it: short URLs that many pages link to come first.
+
+A URL's place in its host's queue is its due time. New URLs get times in the first days of 1970, so one index orders
+both them and the revisits.
+"""
+
+import re
+import time
+
+from engine import urls
+
+URGENT = 0.0
+FIRST = 0.5
+SITEMAP = 0.75
+NEW_BEFORE = 1e7
+
+# These are still fetched, since /pkg/node.js may be a page, but after everything else.
+_PROBABLY_NO_PAGE = re.compile(
+    r"\.(?:png|jpe?g|gif|svg|webp|ico|tiff?|mp[34]|avi|mov|webm|ogg|wav|zip|[gx]z|tgz|bz2|tar|7z|rar|iso|exe|dmg|msi"
+    r"|deb|rpm|jar|whl|css|js|woff2?)$",
+    re.IGNORECASE,
+)
+
+
+def cost(url: str) -> float:
+    """A new URL is due at 1 + cost / inbound links."""
+    path = urls.path_and_query(url)
+    return len(path) + 8.0 * (path.count("/") + path.count("=")) + (1e6 if _PROBABLY_NO_PAGE.search(path) else 0)
+
+
+def host_turn(url_due_at: float) -> float:
+    """The due time of a host that has a URL due: long past, yet behind each host that has waited longer."""
+    return URGENT if url_due_at == URGENT else time.time() // 10 / 100

@@ -1,0 +1,31 @@
+"""robots.txt by RFC 9309: a file that is not there allows everything, and one that cannot be reached allows nothing."""
+
+import re
+from codecs import BOM_UTF8
+
+from protego import Protego
+
+TOKEN = "pardosa"
+MAX_BYTES = 512 * 1024
+MAX_REDIRECTS = 5
+LIFETIME = 24 * 3600.0
+_MAX_SITEMAPS = 1000
+
+
+class Robots:
+    def __init__(self, body: bytes, token: str = TOKEN) -> None:
+        if len(body) > MAX_BYTES:
+            body = body[:MAX_BYTES].rpartition(b"\n")[0]  # Half a rule would be a different rule.
+        self.body = body
+        self._token = token
+        self._parsed = Protego.parse(_as_ascii(body))
+        self.delay = float(self._parsed.crawl_delay(token) or 0)
+        self.sitemaps = list(self._parsed.sitemaps)[:_MAX_SITEMAPS]
+
+    def allows(self, url: str) -> bool:
+        return bool(self._parsed.can_fetch(url, self._token))
+
+
+def _as_ascii(body: bytes) -> str:
+    # Rules are octets. Escaping them keeps a rule in a legacy encoding from shrinking to `Disallow: /`.
+    return re.sub(rb"[\x80-\xff]", lambda octet: b"%%%02X" % octet[0][0], body.removeprefix(BOM_UTF8)).decode()

@@ -1,0 +1,139 @@
+"""Which URLs belong to the crawl. The rules run in order, and the one that refuses a URL is recorded."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from fnmatch import translate
+from functools import cache
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from engine import urls
+from engine.errors import PardosaError
+from engine.policy import addresses
+from engine.policy.outcomes import Outcome, Result
+
+ANY_HOST = "*"
+
+
+class Seed(Struct, frozen=True):
+    """A start URL with the rules of its site, as the crawl state keeps it. It holds no secret."""
+
+    url: str
+    scope: str = "folder"  # A ScopeName, or "page" for a submitted URL.
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    delay: float | None = None
+    content: str | None = None
+    ignore: str | None = None
+    needs_login: bool = False
+    publish: bool = False
+    landings: tuple[str, ...] = ()  # Where the seed redirects, hop by hop.
+    source: str | None = None  # The settings file that lists it.
+    paused: bool = False  # That file no longer does: its pages stay, unvisited.
+
+    @property
+    def starts(self) -> tuple[str, ...]:
+        return (self.url, *self.landings)
+
+    def roots(self) -> set[str]:
+        """The hosts that it reaches: `name[:port]`, `*.domain` or `*`."""
+        if self.scope == "domain":
+            return {f"*.{urls.host(start).removeprefix('www.')}" for start in self.starts}
+        return {ANY_HOST} if self.scope == "web" else {urls.authority(start) for start in self.starts}
+
+
+class Scope:
+    def __init__(self, seeds: Iterable[Seed], bans: Iterable[str] = ()) -> None:
+        self.seeds = tuple(seeds)
+        self.named = addresses.named_by(seed.url for seed in self.seeds)
+        self.starts = {urls.identity(start): seed for seed in self.seeds for start in seed.starts}
+        self.bans = tuple(bans)
+        self._bans = {_without_scheme(ban) for ban in self.bans}
+        self._banned_sites = tuple(ban[:-1] for ban in self._bans if ban.endswith("*"))
+        self._by_root: dict[str, list[tuple[Seed, tuple[str, ...]]]] = defaultdict(list)
+        # The most particular seed first, so that its selectors apply to its own folder.
+        for seed in sorted(self.seeds, key=lambda seed: -len(seed.url)):
+            for root in seed.roots():
+                self._by_root[root].append((seed, _folders(seed)))
+
+    def decide(self, url: str) -> Seed | Result:
+        """The seed whose site takes the URL, or the refusal."""
+        if self.is_banned(url):
+            return Result(Outcome.BANNED)
+        if seed := self.starts.get(url):
+            return seed
+        refusal = Result(Outcome.OUT_OF_SCOPE)
+        taker = None
+        address = _without_scheme(url)
+        for root in roots_of(urls.authority(url)):
+            for seed, folders in self._by_root.get(root, ()):
+                if not address.startswith(folders):
+                    continue
+                if pattern := next((each for each in seed.exclude if matcher(each)(url)), None):
+                    return Result(Outcome.EXCLUDED, f"matches exclude {pattern}")
+                if seed.include and not any(matcher(each)(url) for each in seed.include):
+                    refusal = Result(Outcome.EXCLUDED, "matches no include pattern")
+                else:
+                    taker = taker or seed
+        return taker or refusal
+
+    def is_banned(self, url: str) -> bool:
+        address = _without_scheme(url)
+        return address in self._bans or address.startswith(self._banned_sites)
+
+    def seeds_on(self, authority: str) -> list[Seed]:
+        return [seed for root in roots_of(authority) for seed, _ in self._by_root.get(root, ())]
+
+    def root_of(self, authority: str) -> str | None:
+        return next((root for root in roots_of(authority) if root in self._by_root), None)
+
+
+def roots_of(authority: str) -> Iterator[str]:
+    yield authority
+    name = urls.host(f"http://{authority}/")
+    while name:
+        yield f"*.{name}"
+        name = name.partition(".")[2]
+    yield ANY_HOST
+
+
+@cache  # Bounded by the operator's own patterns.
+def matcher(pattern: str) -> Callable[[str], object]:
+    """`re:` starts a regular expression. Otherwise `*` is any text and a last `$` is the end, as in robots.txt."""
+    if pattern.startswith("re:"):
+        try:
+            return re.compile(pattern[3:]).search
+        except re.error as error:
+            raise PardosaError(f"the pattern {pattern} is not a regular expression: {error}") from None
+    if not pattern or pattern.startswith("^") or "\\" in pattern or re.search(r"\.[*+](?!$)|/\.\*", pattern):
+        raise PardosaError(f"the pattern '{pattern}' is empty or looks like a regular expression, which starts re:")
+    glob = re.sub(r"[?\[]", r"[\g<0>]", unquote(pattern))
+    glob = glob[:-1] if glob.endswith("$") else f"{glob}*"
+    match = re.compile(translate(glob if pattern.startswith("/") else f"*{glob}")).match
+    if pattern.startswith("/"):
+        return lambda url: match(unquote(urls.path_and_query(url)))
+    return lambda url: match(unquote(url))
+
+
+def folder_of(url: str) -> str:
+    path = url.partition("?")[0]
+    return path[: path.rindex("/") + 1]
+
+
+def _folders(seed: Seed) -> tuple[str, ...]:
+    """The prefixes, less the scheme, that a seed covers on its hosts."""
+    if seed.scope != "folder":
+        return () if seed.scope == "page" else ("",)
+    starts = [urls.identity(start) for start in seed.starts]
+    paths = {urls.path_and_query(start) for start in starts}
+    # `/docs` that redirects to `/docs/` meant that folder, not its parent.
+    folders = [_without_scheme(folder_of(start)) for start in starts if f"{urls.path_and_query(start)}/" not in paths]
+    hosts = {urls.authority(start) for start in starts}
+    twins = [twin for folder in folders for twin in (f"www.{folder}", folder.removeprefix("www."))]
+    return (*folders, *(twin for twin in twins if twin.partition("/")[0] in hosts))
+
+
+def _without_scheme(url: str) -> str:
+    return url.split("://", 1)[-1]

@@ -1,0 +1,77 @@
+"""What an operator should hear of after a crawl."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import sqlalchemy as sql
+
+from engine import urls as url_identity
+from engine.frontier import hosts as leases
+from engine.frontier import redirects
+from engine.frontier.database import Database, Row
+from engine.frontier.tables import hosts, pages, proposals, urls
+from engine.policy.outcomes import GOOD, Outcome, Result
+from engine.policy.politeness import PATIENCE
+
+_MAX_LINES = 10
+
+
+class SeedProblem(NamedTuple):
+    seed: str
+    cause: str
+    is_barren: bool  # Nothing of its site is in the index.
+
+    def __str__(self) -> str:
+        return f"the seed {self.seed} {self.cause}" + ("" if self.is_barren else ". Its site's pages stay searchable")
+
+
+def seed_problems(database: Database, seeds: Sequence[str], *, finished: bool) -> list[SeedProblem]:
+    problems = []
+    for seed in seeds:
+        hops = redirects.chain(database, url_identity.key(seed))
+        if not hops or hops[-1].outcome in GOOD or (hops[-1].outcome == Outcome.QUEUED and not finished):
+            continue
+        last = hops[-1]
+        # A start page may stay out of the index itself and still lead to pages.
+        if last.outcome in (Outcome.NOINDEX, Outcome.LISTING) and (_has_led_to_a_page(database, last) or not finished):
+            continue
+        by_way_of = f"redirects to {last.url}, which " if len(hops) > 1 else ""
+        is_barren = not any(hop.version or hop.removed_at for hop in hops) and not _has_led_to_a_page(database, last)
+        problems.append(SeedProblem(seed, by_way_of + _cause(last), is_barren))
+    return problems
+
+
+def lines(database: Database, focus: leases.Focus) -> Iterator[str]:
+    held = sql.select(hosts.c.name, sql.func.count()).join(proposals, proposals.c.host_id == hosts.c.id)
+    for name, count in database.rows(held.where(proposals.c.held).group_by(hosts.c.name).limit(_MAX_LINES)):
+        yield (
+            f"Held: {count:,} pages of {name} would go or be overwritten. "
+            f"See `pardosa status {name}`; `pardosa confirm {name}` applies it."
+        )
+    paused = leases.within(focus) & (hosts.c.next_allowed_at > database.now() + PATIENCE / 2)
+    for name, until in database.rows(sql.select(hosts.c.name, hosts.c.next_allowed_at).where(paused).limit(_MAX_LINES)):
+        yield f"{name} has asked us to wait until {moment(until)}, by Retry-After or Crawl-delay."
+
+
+def moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
+
+
+def _cause(row: Row) -> str:
+    if row.target_id:
+        return "redirects in a loop"
+    if row.outcome == Outcome.QUEUED:
+        return "has not been fetched: its host has asked us to wait"
+    if row.outcome == Outcome.ROBOTS:
+        return "is forbidden by robots.txt"
+    if row.outcome == Outcome.LISTING:
+        return "is a sitemap or feed that has led to no page in scope. A wider scope may help"
+    return f"gave no page: {Result(Outcome(row.outcome), row.detail)}"
+
+
+def _has_led_to_a_page(database: Database, row: Row) -> bool:
+    if row.outcome == Outcome.LISTING:
+        return bool(database.rows(sql.select(pages.c.id).limit(1)))  # Its entries may be anywhere.
+    query = sql.select(pages.c.id).join(urls, urls.c.id == pages.c.id).where(pages.c.host_id == row.host_id)
+    return bool(database.rows(query.where((urls.c.referrer_id == row.id) | (row.outcome == Outcome.NOINDEX)).limit(1)))

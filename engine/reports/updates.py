@@ -1,0 +1,35 @@
+"""The update report of each run, as Open Text gave it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import sqlalchemy as sql
+
+from engine.frontier.database import Database
+from engine.frontier.tables import runs
+from engine.policy.outcomes import FAILED
+
+HEADLINE = ("added", "changed", "unchanged", "removed", "failed")
+
+
+class RunReport(NamedTuple):
+    id: int
+    started_at: float
+    ended_at: float | None
+    reason: str | None  # None while it runs, or if it was killed.
+    pages: int | None  # In the index when it ended.
+    update: dict[str, int]
+    outcomes: dict[str, int]
+
+
+def update_report(counts: Mapping[str, int]) -> dict[str, int]:
+    return {name: counts.get(name, 0) for name in HEADLINE} | {"failed": sum(counts.get(each, 0) for each in FAILED)}
+
+
+def recent_runs(database: Database, limit: int) -> list[RunReport]:
+    """The oldest first."""
+    rows = database.rows(sql.select(runs).where(runs.c.kind == "crawl").order_by(runs.c.id.desc()).limit(limit))
+    return [
+        RunReport(row.id, row.started_at, row.ended_at, row.reason, row.pages, update_report(row.counts), row.counts)
+        for row in reversed(rows)
+    ]

@@ -1,0 +1,42 @@
+"""The fingerprints by which the state knows a page without holding its text."""
+
+import re
+import struct
+from urllib.parse import unquote
+
+from xxhash import xxh3_64_intdigest
+
+from engine import urls
+from engine.frontier.visits import Prints
+from engine.model import Record
+from pipelines.extractors import fingerprints
+
+_STAMP = re.compile(r"[0-9a-f:.-]*\d[0-9a-f:.-]{5,}")  # Times and request numbers.
+_SHORT_PAGE = 4000
+
+
+def of(record: Record) -> Prints:
+    sketch = fingerprints.sketch(record)
+    return Prints(
+        digest=fingerprints.digest(record),
+        lead=signed_hash("\n".join((record.title, *record.first_lines[:2])).encode()),
+        gist=gist(record),
+        text_digest=fingerprints.text_digest(record),
+        sketch=struct.pack(f"<{len(sketch)}q", *sketch),
+        word_count=record.word_count,
+    )
+
+
+def gist(record: Record) -> int:
+    """The same for every copy of one error notice, whatever address it echoes and whatever is learnt as template."""
+    text = f"{record.title}\n{record.body}\n{record.boilerplate}"
+    if len(record.body) < _SHORT_PAGE:
+        path = urls.path_and_query(record.url)
+        for echo in (record.url, path, unquote(path)) if path != "/" else ():
+            text = text.replace(echo, "")
+        text = _STAMP.sub("", text)
+    return signed_hash(b"\n".join(sorted(set(text.encode().split(b"\n")) - {b""})))
+
+
+def signed_hash(data: bytes, seed: int = 0) -> int:
+    return xxh3_64_intdigest(data, seed) - 2**63

@@ -1,0 +1,87 @@
+"""Makes the state agree with the index: what the index has lost is fetched again, and what it alone has is adopted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import sqlalchemy as sql
+
+from engine import urls as url_identity
+from engine.errors import PardosaError
+from engine.frontier import copies, hosts, queue, runs, seeds
+from engine.frontier.database import chunks
+from engine.frontier.discovery import Discovery, Sightings
+from engine.frontier.tables import linked, pages, proposals, urls
+from engine.index import reading, schema
+from engine.index.cluster import Json
+from engine.index.documents import linked_alias
+from engine.policy.admission import Found
+from engine.policy.outcomes import Outcome
+from engine.upkeep.stores import Stores
+from es_mappings import definition
+
+_INDEX = "index uuid"
+
+
+def reconcile(stores: Stores) -> None:
+    cluster, database = stores.cluster, stores.database
+    index = schema.ensure(cluster)
+    if index.version != schema.version_of(definition("web")):
+        raise PardosaError(f"the index {cluster.index} has mapping version {index.version}. Run `pardosa reindex`")
+    expected = runs.page_count(database)
+    reading.refresh(cluster, f"{cluster.index},{linked_alias(cluster.index)}")
+    if index.uuid != database.fact(_INDEX) or reading.count(cluster, cluster.index) != expected:
+        _compare(stores)
+    known_linked = database.scalar(sql.select(sql.func.count()).select_from(linked))
+    lost_linked = reading.count(cluster, linked_alias(cluster.index)) < known_linked
+    with database.write() as connection:
+        database.set_fact(connection, _INDEX, index.uuid)
+        if lost_linked:
+            connection.execute(linked.update().values(digest=0))
+            copies.mark_stale(connection)
+
+
+def _compare(stores: Stores) -> None:
+    database = stores.database
+    # A proposed rewrite is newer than the index's copy, and rightly so.
+    version = sql.case((pages.c.id.in_(sql.select(proposals.c.id)), 0), else_=pages.c.version)
+    batches = database.scan(sql.select(pages.c.id, version).where(pages.c.merged_into.is_(None)))
+    ids, versions = np.concatenate([np.array([(-1, 0)]), *(np.array(batch, np.int64) for batch in batches)]).T.copy()
+    present = ids < 0
+    reading.refresh(stores.cluster, stores.cluster.index)
+    for hits in reading.scan(stores.cluster, stores.cluster.index, ["url", "private"]):
+        keys = np.array([url_identity.key(hit["_source"]["url"]) for hit in hits])
+        places = np.searchsorted(ids, keys).clip(max=len(ids) - 1)
+        known = ids[places] == keys
+        present[places[known & (versions[places] <= [hit["_version"] for hit in hits])]] = True
+        _adopt(stores, [hit for hit, is_known in zip(hits, known, strict=True) if not is_known])
+    if lost := int(np.count_nonzero(~present)):
+        stores.say(f"The index lacks {lost:,} pages that were crawled. They will be fetched again.")
+    for chunk in chunks(map(int, ids[~present])):
+        with database.write() as connection:
+            copies.forget(connection, chunk)
+            queue.bring_forward(connection, urls.c.id.in_(chunk), 1.0)
+
+
+def _adopt(stores: Stores, hits: Sequence[Json]) -> None:
+    """Those in scope are visited, so a page that has gone is still removed. The others are left alone."""
+    if not hits:
+        return
+    database = stores.database
+    sightings = Sightings(seeds.load_admission(database, stores.config), (Found(hit["_source"]["url"]) for hit in hits))
+    for row in sightings.rows.values():
+        if row["due_at"] is None and row["outcome"] != Outcome.BANNED:
+            row.update(outcome=str(Outcome.ORPHAN), detail="no seed covers it")
+    rows = [
+        {
+            "id": url_identity.key(source["url"]),
+            "host_id": hosts.host_id(url_identity.authority(source["url"])),
+            "version": version,
+            "private": source.get("private", False),
+            "merged_into": None,
+        }
+        for source, version in ((hit["_source"], hit["_version"]) for hit in hits)
+    ]
+    with database.write() as connection:
+        Discovery(database).store(connection, sightings)
+        database.upsert(connection, pages, rows)
+        queue.bring_forward(connection, urls.c.id.in_(sightings.rows), database.now() - 60, afresh=True)

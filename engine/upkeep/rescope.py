@@ -1,0 +1,117 @@
+"""Applies a changed scope to the URLs already known. Only hosts whose rules have changed are read."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+import sqlalchemy as sql
+
+from engine import urls as url_identity
+from engine.frontier import copies, queue
+from engine.frontier import hosts as leases
+from engine.frontier.database import Database, Row, chunks
+from engine.frontier.discovery import Discovery, Sightings
+from engine.frontier.tables import hosts, pages, urls
+from engine.index import bulk
+from engine.policy.admission import Admission, Found, Role
+from engine.policy.outcomes import Outcome, Result
+from engine.policy.scope import Scope, Seed
+from engine.upkeep.stores import UPKEEP, Stores
+
+_APPLIED = "applied scope"
+_NOT_BY_SCOPE = (Outcome.IMAGE, Outcome.NOFOLLOW, Outcome.TRAP)
+_OUTSIDE = (Outcome.OUT_OF_SCOPE, Outcome.EXCLUDED, Outcome.BANNED)
+
+
+class _Rules(NamedTuple):
+    seeds: tuple[Seed, ...]
+    bans: tuple[str, ...]
+    limits: tuple[int, int]
+
+
+def rescope(database: Database, admission: Admission) -> None:
+    rules = _Rules(admission.scope.seeds, admission.scope.bans, (admission.depth_limit, admission.length_limit))
+    stored = database.fact(_APPLIED)
+    before = msgspec.json.decode(stored, type=_Rules) if stored else rules
+    if stored and before == rules:
+        return
+    old_scope = Scope(before.seeds)
+    roots = {root for seed in admission.scope.seeds for root in seed.roots()}
+    for batch in _affected(database, before, rules):
+        _apply(database, admission, old_scope, roots, batch)
+    with database.write() as connection:
+        database.set_fact(connection, _APPLIED, msgspec.json.encode(rules).decode())
+
+
+def sweep(stores: Stores, why: str = "that the scope no longer covers") -> int:
+    """Takes the pages of refused URLs out of the index, after saying how many."""
+    refused = urls.c.due_at.is_(None) & urls.c.outcome.in_(_OUTSIDE)
+    query = sql.select(pages.c.id, urls.c.url).join(urls, urls.c.id == pages.c.id).where(refused)
+    indexed = query.where(pages.c.merged_into.is_(None)).with_only_columns(sql.func.count())
+    if not stores.database.rows(query.limit(1)):
+        return 0
+    with stores.database.exclusive(UPKEEP):
+        if count := int(stores.database.scalar(indexed)):
+            stores.say(f"Removing {count:,} {'page' if count == 1 else 'pages'} {why}.")
+        for batch in stores.database.scan(query):
+            remove_pages(stores, [(row.id, row.url) for row in batch])
+    return count
+
+
+def remove_pages(stores: Stores, doomed: Sequence[tuple[int, str]], version: int | None = None) -> None:
+    now = stores.database.now()
+    stores.writer.write([bulk.delete(stores.cluster.index, url, version or round(now * 1000)) for _, url in doomed])
+    ids = [key for key, _ in doomed]
+    with stores.database.write() as connection:
+        copies.forget(connection, ids)
+        connection.execute(urls.update().where(urls.c.id.in_(ids)).values(removed_at=now))
+
+
+def _affected(database: Database, before: _Rules, rules: _Rules) -> Iterator[Sequence[Row]]:
+    roots = {root for seed in set(before.seeds) ^ set(rules.seeds) for root in seed.roots()}
+    roots |= {url_identity.authority(ban) for ban in set(before.bans) ^ set(rules.bans)}
+    columns = (urls.c[name] for name in ("id", "url", "role", "depth", "hops", "due_at", "outcome", "visited_at"))
+    query = sql.select(*columns, hosts.c.root).outerjoin(hosts, hosts.c.id == urls.c.host_id)
+    if before.limits != rules.limits or any(root.startswith("*") for root in roots):
+        yield from database.scan(query)
+        return
+    for names in chunks(roots):
+        serving = [key for (key,) in database.rows(sql.select(hosts.c.id).where(hosts.c.root.in_(names)))]
+        yield from database.stream(query.where(urls.c.host_id.in_({*map(leases.host_id, names), *serving})))
+
+
+def _apply(database: Database, admission: Admission, old_scope: Scope, roots: set[str], batch: Sequence[Row]) -> None:
+    admitted, reread = Sightings(admission), []
+    refused: list[dict[str, Any]] = []
+    for row in batch:
+        if row.due_at is None and row.outcome in _NOT_BY_SCOPE:
+            continue
+        found = Found(
+            row.url, row.depth, role=Role(row.role), hops=row.hops, root=row.root if row.root in roots else None
+        )
+        refusal = admission.refusal(found)
+        if refusal is None:
+            if row.due_at is None:
+                admitted.add(row.id, found)
+            elif _reading_rules(old_scope, row.url) not in (None, _reading_rules(admission.scope, row.url)):
+                reread.append(row.id)
+        elif _is_news(row, refusal):
+            refused.append({"key": row.id, "due_at": None, "outcome": str(refusal.outcome), "detail": refusal.detail})
+    with database.write() as connection:
+        Discovery(database).store(connection, admitted)
+        if refused:
+            connection.execute(urls.update().where(urls.c.id == sql.bindparam("key")), refused)
+            copies.mark_stale(connection)
+        queue.bring_forward(connection, urls.c.id.in_(reread), afresh=True)
+
+
+def _is_news(row: Row, refusal: Result) -> bool:
+    if row.outcome == Outcome.ORPHAN:
+        return refusal.outcome in (Outcome.BANNED, Outcome.EXCLUDED)
+    # A lower limit is about how far this crawl goes, and takes no page out.
+    return row.outcome != refusal.outcome and (refusal.outcome in _OUTSIDE or not row.visited_at)
+
+
+def _reading_rules(scope: Scope, url: str) -> tuple[object, ...] | None:
+    seed = scope.decide(url)
+    return (seed.content, seed.ignore, seed.needs_login, seed.publish) if isinstance(seed, Seed) else None

@@ -1,0 +1,59 @@
+"""Stage 2: writes records in bulk. A visit goes on only when the index has answered for it."""
+
+from dataclasses import replace
+from typing import Self
+
+from scrapy.crawler import Crawler
+
+from engine.crawl.batcher import Batcher
+from engine.crawl.context import crawl_of
+from engine.crawl.threads import in_thread
+from engine.frontier import copies
+from engine.frontier.visits import Visit
+from engine.index import bulk
+from engine.policy.outcomes import Outcome, Result
+from engine.upkeep.reconcile import reconcile
+
+_LINGER_SECONDS = 0.25
+
+
+class IndexStage:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawl = crawl_of(crawler)
+        self._batcher = Batcher(crawler, self._write, self._crawl.config.elasticsearch_buffer_length, _LINGER_SECONDS)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    async def process_item(self, item: Visit) -> Visit:
+        return await self._batcher.add(item, hurry=item.awaited)
+
+    async def _write(self, visits: list[Visit]) -> list[Visit]:
+        crawl = self._crawl
+        writing = {number: visit.copy for number, visit in enumerate(visits) if visit.copy and not visit.copy.proposed}
+        if not writing:
+            return visits
+        rewritten = [visits[number].known.id for number in writing if visits[number].known.has_copy]
+        signals = await crawl.patiently(lambda: copies.load_signals(crawl.database, rewritten))
+        for number, copy in writing.items():
+            if kept := signals.get(visits[number].known.id):
+                writing[number] = replace(copy, record=kept.onto(copy.record))
+        items = [bulk.put(crawl.stores.cluster.index, copy.record) for copy in writing.values()]
+        urgent = any(visit.known.urgent for visit in visits)
+        answers = await in_thread(lambda: self._send(items, refresh=urgent))
+        for (number, copy), answer in zip(writing.items(), answers, strict=True):
+            if reason := answer.refusal or (answer.outdated and "the index holds a copy from a later time"):
+                result = Result(Outcome.REJECTED, reason)
+                visits[number] = replace(visits[number], result=result, copy=None, validators=None)
+            else:
+                visits[number] = replace(visits[number], copy=copy)
+        return visits
+
+    def _send(self, items: list[bytes], *, refresh: bool) -> list[bulk.Answer]:
+        stores = self._crawl.stores
+        while True:
+            try:
+                return stores.writer.write(items, refresh=refresh)
+            except bulk.IndexLostError:
+                reconcile(stores)
