@@ -78,6 +78,11 @@ class Config(Struct, frozen=True, rename="upper", kw_only=True):
     pardosa_retire_days: Amount = 90.0
     pardosa_synonyms: str | None = None
     pardosa_pins: str | None = None
+    pardosa_operator_token: Secret | None = None
+    pardosa_cors_origins: str = ""
+    pardosa_site_name: str = "Pardosa"
+    pardosa_public_url: str | None = None
+    pardosa_trusted_proxies: str = "127.0.0.1,::1"
     pardosa_match_case: bool = False
     download_delay: Amount = 1.0
     download_timeout: Annotated[float, Meta(gt=0, le=1e6)] = 120.0

@@ -12,9 +12,9 @@ logger = logging.getLogger(__name__)
 
 
 class ExtractStage:
-    def process_item(self, item: Fetched) -> Visit:
+    async def process_item(self, item: Fetched) -> Visit:
         try:
-            return interpret(item)
+            return await interpret(item)
         except UnreadableError as error:
             reason = str(error)
         except Exception as error:  # One bad page costs one page.

@@ -9,6 +9,7 @@ from engine import config as configuration
 from engine.index.cluster import connect
 from engine.index.node import LocalNode
 from tests.support.ports import free_port
+from tests.support.sites import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -54,3 +55,31 @@ def config(server_url, monkeypatch, _clean_environment):
 @pytest.fixture
 def cluster(config):
     return connect(config)
+
+
+@pytest.fixture
+def serve():
+    """Starts sites, and stops them when the test ends."""
+    started = []
+
+    def start(pages, **options):
+        started.append(Site(pages, **options))
+        return started[-1]
+
+    yield start
+    for site in started:
+        site.close()
+
+
+@pytest.fixture
+def indexed(cluster):
+    """Returns what is searchable now: each document by its URL, or by its path on the given site."""
+
+    def documents(site=None):
+        hits = cluster.request("POST", f"/{cluster.index}/_search", {"size": 5000, "version": True})["hits"]["hits"]
+        found = {hit["_source"]["url"]: hit["_source"] | {"_version": hit["_version"]} for hit in hits}
+        if site is None:
+            return found
+        return {url.removeprefix(site.origin): it for url, it in found.items() if url.startswith(site.url)}
+
+    return documents

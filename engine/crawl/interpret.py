@@ -11,6 +11,7 @@ from urllib.parse import quote
 from scrapy.http import Response
 
 from engine import urls
+from engine.crawl.extraction import content_of
 from engine.crawl.memory import HostMemory
 from engine.frontier.queue import Known
 from engine.frontier.visits import Copy, Validators, Visit
@@ -24,7 +25,6 @@ from engine.upkeep import prints
 from pipelines.extractors import directives as robots_tags
 from pipelines.extractors import walls
 from pipelines.extractors.content import Content
-from pipelines.extractors.formats import extract
 from pipelines.extractors.profile import SETTLED_AFTER
 from pipelines.extractors.record import build_record
 
@@ -51,7 +51,7 @@ class Fetched:
         return Visit(self.known, self.at, result, awaited=self.awaited, **more)
 
 
-def interpret(fetched: Fetched) -> Visit:
+async def interpret(fetched: Fetched) -> Visit:
     known, response = fetched.known, fetched.answer
     if isinstance(response, Result):
         return fetched.visit(response)
@@ -63,7 +63,7 @@ def interpret(fetched: Fetched) -> Visit:
         validators = Validators(header(response, b"ETag"), header(response, b"Last-Modified"), body_hash)
         if is_conditional(known) and body_hash == known.body_hash:
             return fetched.visit(_unchanged(known, "the same bytes"), validators=validators)
-        return _read(fetched, response, asked, validators)
+        return await _read(fetched, response, asked, validators)
     if result.outcome in REDIRECTS:
         return _redirect(fetched, result, location(response))
     if result.outcome is Outcome.UNCHANGED:
@@ -109,16 +109,9 @@ def _redirect(fetched: Fetched, result: Result, target: str | None) -> Visit:
     return fetched.visit(result, found=(found._replace(doubtful=known.doubtful),), target_id=urls.key(target))
 
 
-def _read(fetched: Fetched, response: Response, asked: Directives, validators: Validators) -> Visit:
-    known, seed = fetched.known, fetched.seed or Seed("")
-    content = extract(
-        response.url,
-        response.body,
-        (response.headers.get(b"Content-Type") or b"").decode("latin-1"),
-        content=seed.content,
-        ignore=seed.ignore,
-        listing=known.role != Role.PAGE,
-    )
+async def _read(fetched: Fetched, response: Response, asked: Directives, validators: Validators) -> Visit:
+    known = fetched.known
+    content = await content_of(response, fetched.seed, listing=known.role != Role.PAGE)
     if content.listed is not None:
         result = Result(Outcome.LISTING, f"lists {len(content.listed):,} URLs")
         return fetched.visit(result, validators=validators, found=_entries(fetched, content.listed))

@@ -1,7 +1,9 @@
 """Runs the installed commands as a user would, in a process of their own."""
 
+import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 BIN = Path(sys.executable).parent
@@ -17,3 +19,24 @@ def pardosa(*arguments, status=0, program="pardosa"):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stdout + done.stderr
     return done
+
+
+def crawl(*arguments, status=0, **settings):
+    options = [part for name, value in settings.items() for part in ("-s", f"{name}={value}")]
+    return pardosa("crawl", *arguments, *options, status=status)
+
+
+def recrawl(**settings):
+    return crawl("--revisit", "all", **settings)
+
+
+def why(url):
+    return json.loads(pardosa("why", url, "--json").stdout)
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return result
