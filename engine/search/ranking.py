@@ -44,7 +44,7 @@ _NAMES = {"anchors": "link text", "body": "text", "url_words": "address", "boile
 _ADDRESS_POINTS = 1000
 _WITHOUT_STOP_WORDS = "stem_without_stop_words"
 # Where only filters were given, the factors alone decide the order.
-BASE = 0.001
+BASE = 1e-6
 
 
 def text_parts(text: str, languages: Sequence[str], weight: float = 1, *, lean: bool = False) -> Parts:
