@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from heapq import nlargest
 
 from xxhash import xxh3_64_intdigest
 
@@ -22,10 +21,12 @@ _COPY_MARK = re.compile(
     r"|druck(?:ansicht|version)|mobile version)\b\W*"
 )
 _CHROME = re.compile(
-    r"(?:print|back|return|go back|go to|skip|share|home|top|close|view|you are here|source|retrieved from|copyright"
-    r"|©|available languages|drucken|zurück|imprimer|retour|imprimir|volver)(?!\w)"
+    r"\W*(?:(?:print(?:er|able)?[- ](?:this|view|version|friendly|page|preview)|(?:go )?back to"
+    r"|skip to|share (?:this|on)|you are here|(?:retrieved|printed) from|copyright|available languages|zurück zu)\b"
+    r"|(?:print|back|home|top|close|share|drucken|zurück|imprimer|retour|imprimir|volver)\W*$)|©"
 )
-_MENU_SEPARATOR = re.compile(r"\s[|·•»>›/]\s")
+_TITLE_SEPARATOR = re.compile(r"\s[-|–—·]\s")
+_MENU_SEPARATOR = re.compile(r"\s[|·•»>›]\s")
 
 
 def digest(record: Record) -> int:
@@ -40,7 +41,7 @@ def text_digest(record: Record) -> int | None:
     if len(record.body) < _FEWEST_FOR_EXACT:
         return None
     lines, _, furniture = template.parts(record)
-    text = "\n".join(_timeless(lines))
+    text = "\n".join(stamps.masked(lines))
     return _hash((record.title, text, "\n".join(stamps.masked(furniture)), "\n".join(record.alt_text)))
 
 
@@ -48,7 +49,7 @@ def sketch(record: Record) -> tuple[int, ...]:
     """Keys from the title and the longest lines, which menus and stamps are not."""
     if len(record.body) < _FEWEST_FOR_NEAR:
         return ()
-    longest = nlargest(_SKETCH_LINES, record.body.split("\n"), key=len)
+    longest = sorted(record.body.split("\n"), key=len, reverse=True)[:_SKETCH_LINES]
     name = _name(record)
     keys = (_hash((name, longest[0])), _hash((name, *longest[1:3])), _hash((name, str(min(line_keys(longest))))))
     return tuple(dict.fromkeys(keys))
@@ -57,6 +58,8 @@ def sketch(record: Record) -> tuple[int, ...]:
 def are_near_duplicates(a: Record, b: Record) -> bool:
     """True only if every line that one has and the other lacks is a menu, a stamp or the like."""
     if min(len(a.body), len(b.body)) < _FEWEST_FOR_NEAR or _name(a) != _name(b) or a.private != b.private:
+        return False
+    if not _have_one_title(a, b):
         return False
     ours, theirs = template.parts(a), template.parts(b)
     only_ours, only_theirs = _missing_from(ours, theirs), _missing_from(theirs, ours)
@@ -67,19 +70,29 @@ def are_near_duplicates(a: Record, b: Record) -> bool:
         return False
     if not all(map(_is_chrome, own)):
         return False
-    return not _has_variant(only_ours, only_theirs) and _same_pictures(a, b)
+    return not _has_variant(only_ours, only_theirs) and not _has_other_pictures(a, b)
 
 
 def _hash(parts: Iterable[str]) -> int:
     return xxh3_64_intdigest("\x1e".join(parts).encode("utf-8", "replace")) - 2**63
 
 
-def _timeless(lines: list[str]) -> list[str]:
-    return stamps.masked(lines)
-
-
 def _name(record: Record) -> str:
-    return " ".join(tokens(_COPY_MARK.sub(" ", (record.first_heading or record.title).lower())))
+    return _plain(record.first_heading or record.title)
+
+
+def _have_one_title(a: Record, b: Record) -> bool:
+    """A mirror may add its own name to a title that is the page's heading. Any other difference counts."""
+    ours, theirs = ([_plain(part) for part in _TITLE_SEPARATOR.split(page.title)] for page in (a, b))
+    ours, theirs = (sorted(filter(None, parts)) for parts in (ours, theirs))
+    if ours == theirs:
+        return True
+    one_adds = set(ours) < set(theirs) or set(theirs) < set(ours)
+    return bool(a.first_heading) and _name(a) in ours and _name(a) in theirs and (one_adds or a.host != b.host)
+
+
+def _plain(text: str) -> str:
+    return " ".join(_COPY_MARK.sub(" ", text.lower()).split())
 
 
 def _missing_from(page: template.Parts, other: template.Parts) -> list[str]:
@@ -92,13 +105,26 @@ def _missing_from(page: template.Parts, other: template.Parts) -> list[str]:
 def _is_chrome(line: str) -> bool:
     if len(line) > 200:
         return False
-    is_menu = len(_MENU_SEPARATOR.findall(line)) >= 2
+    is_menu = len(_MENU_SEPARATOR.findall(line)) >= 2 and ":" not in line and not any(map(str.isdigit, line))
     return is_menu or bool(_CHROME.match(line.lower())) or stamps.is_stamp(stamps.mask(line))
 
 
 def _has_variant(ours: list[str], theirs: list[str]) -> bool:
-    return False
+    """Whether two learnt lines are one fact with two values, as "Colour: red" and "Colour: blue" are."""
+    our_words, their_words = (
+        [
+            tokens(line)
+            for line in lines
+            if not _is_chrome(line) and not stamps.is_stamp(stamps.mask(line, outermost=True))
+        ]
+        for lines in (ours, theirs)
+    )
+    return any(
+        one and one[:1] == other[:1] or one[1:] and one[1:] == other[1:] for one in our_words for other in their_words
+    )
 
 
-def _same_pictures(a: Record, b: Record) -> bool:
-    return True
+def _has_other_pictures(a: Record, b: Record) -> bool:
+    """The pages of a gallery differ in nothing else. A print view only leaves pictures out."""
+    ours, theirs = set(a.alt_text), set(b.alt_text)
+    return bool(ours - theirs and theirs - ours)

@@ -1,7 +1,6 @@
 """Text as lines: no line is empty, holds a line break, or has space at either end."""
 
 import re
-from unicodedata import normalize
 
 from pipelines.extractors.limits import MAX_LABEL, MAX_TEXT
 
@@ -19,9 +18,8 @@ def split_lines(text: str) -> list[str]:
         # A soft hyphen or a stray byte order mark would split a word that the reader sees whole.
         text = text.replace("\xa0", " ").replace("\xad", "").replace("\ufeff", "")
     if CELL_END in text:
-        text = _CELL_GAP.sub("\t", text).replace(" \t", "\t")
-    lines = filter(None, map(str.strip, text.splitlines()))
-    return [_SPACES.sub(" ", line) if "  " in line else line for line in lines]
+        text = _CELL_GAP.sub("\t", text)
+    return list(filter(None, map(str.strip, text.splitlines())))
 
 
 def text_cut(text: str) -> str | None:
@@ -39,11 +37,9 @@ def label(text: str | None, limit: int = MAX_LABEL) -> str:
 
 
 def shorten(text: str, limit: int) -> str:
+    if "  " in text:
+        text = _SPACES.sub(" ", text[: limit * 20])
     if len(text) <= limit:
         return text
     space = text.rfind(" ", limit // 2, limit)
     return text[: space if space > 0 else limit - 1].rstrip(" ,;:") + "…"
-
-
-def folded(text: str) -> str:
-    return text.lower() if text.isascii() else normalize("NFC", text).lower()

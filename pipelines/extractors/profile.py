@@ -14,7 +14,7 @@ from pipelines.extractors.content import Content
 
 SETTLED_AFTER = 40  # Pages. Records built earlier are worth refining.
 
-_FULL_STUDY = 200  # Pages. After these, only one in `_THEN_EVERY` is studied.
+_FULL_STUDY = 100  # Pages. After these, only one in `_THEN_EVERY` is studied.
 _THEN_EVERY = 8
 _MEMORY = 1_000  # Pages. Older evidence is halved, so that a redesign is learnt.
 _HEAD, _TAIL = 150, 60  # Lines of a long page that may be template.

@@ -105,8 +105,8 @@ def _text(content: Content, language: str | None, profile: SiteProfile) -> _Text
     placed = (
         (content.title, 3.0),
         (" ".join(headings[:1]), 1.5),
-        (" ".join(headings[1:100]), 1.0),
-        (" ".join((description, *content.keywords[:10], *first_lines[:3])), 0.5),
+        (" ".join(headings[1:60]), 1.0),
+        (" ".join((description, *content.keywords[:10], *first_lines[:3]))[:400], 0.5),
     )
     return _Text(
         body=body,
@@ -115,7 +115,7 @@ def _text(content: Content, language: str | None, profile: SiteProfile) -> _Text
         headings=headings,
         first_lines=first_lines,
         summary=description or summarise(first_lines, headings),
-        weighty_words=words.weightiest(body, placed, language, profile.rarity().get),
+        weighty_words=words.weightiest(body, placed, language, profile.rarity()),
         word_count=words.count_words(body),
     )
 

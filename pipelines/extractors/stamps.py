@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
-EDGE = 12  # Stamps are looked for in this many lines at each end of a page.
+EDGE = 10  # Stamps are looked for in this many lines at each end of a page.
 _LONGEST = 300
 
 _NAME = r"[^\W\d]{3,10}\.?"
@@ -20,18 +21,17 @@ _COUNTER = (
     r"|(?:visitor|visit|hit|view|request)s?\W{1,3}(?:(?:number|no|count|counter|id)\W{1,3})?\d[\w,.-]*"
 )
 _VOLATILE = re.compile(rf"{_DATE}|{_CLOCK}|{_DURATION}|{_COUNTER}|\b1\d{{9,18}}(?:\.\d+)?")
-_MACHINE = re.compile(
-    r"generat(?:ed|ion)|rendered|served|page (?:loaded|created|built)|(?:current|server|local|load|render) time|time is"
-    r"|it is now|printed|retrieved|visitor|page views|queries|generiert|généré|generad[oa]|generat[oa]|gerad[oa]"
-    r"|gegenereerd|сгенерирован|生成"
-)
-_EDITED = re.compile(
-    r"updated|modified|revised|last (?:update|change|edit|built)|built|©|copyright|\bnow\b|today|\bas of|aktualisiert"
-    r"|geändert|\bstand\b|mis à jour|mise à jour|modifi|actualiza|aggiorna|atualiza|bijgewerkt|обновл|更新"
+_CUES = (
+    *("rendered", "served", "page loaded", "page created", "built ", "printed", "retrieved"),
+    *("current time", "server time", "local time", "load time", "time is", "is now", "now:", "today is", "visitor"),
+    *("page views", "queries", "updated", "last update", "last change", "last edit", "modifi", "revised", "©"),
+    *("copyright", "generiert", "aktualisiert", "geändert", "généré", "à jour", "generad", "actualiza", "generat"),
+    *("aggiorna", "gerad", "atualiza", "gegenereerd", "bijgewerkt", "сгенерирован", "обновл", "生成", "更新"),
 )
 _TO_THE_SECOND = re.compile(r"\d:\d\d:\d\d")
-_DIGIT = re.compile(r"\d")
+_DIGIT = re.compile(r"[0-9]")
 _LETTERS = re.compile(r"[^\W\d]+")
+_ABOUT_THE_PAGE = re.compile(r"\W*(?:(?:this )?page (?:was )?)?(?:generated|rendered|served|(?:current|server) time)")
 _MASK = "\0"
 
 
@@ -44,9 +44,10 @@ def masked(lines: Sequence[str]) -> list[str]:
     return result
 
 
+@lru_cache(maxsize=512)
 def mask(line: str, *, outermost: bool = False) -> str:
     lower = line.lower()
-    cued = _MACHINE.search(lower) or _EDITED.search(lower)
+    cued = any(map(lower.__contains__, _CUES))
     if not cued and not (outermost and _TO_THE_SECOND.search(lower)):
         return line
     blanked, changes = _VOLATILE.subn(_MASK, lower)
@@ -63,9 +64,6 @@ def is_stamp(masked_line: str) -> bool:
 def is_machine_made(masked_line: str) -> bool:
     """Whether the line is about the making of the page, and so never its content."""
     return is_stamp(masked_line) and len(masked_line) < 80 and bool(_ABOUT_THE_PAGE.match(masked_line))
-
-
-_ABOUT_THE_PAGE = re.compile(r"\W*(?:(?:this )?page (?:was )?)?(?:generated|rendered|served|(?:current|server) time)")
 
 
 def _edges(count: int) -> Iterator[tuple[int, int]]:

@@ -29,7 +29,7 @@ def template_positions(lines: Sequence[str], profile: SiteProfile) -> set[int]:
     common, sectional = profile.template()
     masked = stamps.masked(lines)
     edges = {*range(min(3, len(lines))), *range(max(0, len(lines) - 3), len(lines))}
-    moved = {at for at in edges if masked[at] is not lines[at] and stamps.is_machine_made(masked[at])}
+    moved = {at for at in edges if stamps.is_machine_made(masked[at])}
     keys = line_keys(masked) if sectional else []
     repeated = [at for at in compress(count(), map(sectional.__contains__, keys)) if not _is_price(lines[at])]
     on_most = [at for at in repeated if keys[at] in common]

@@ -2,31 +2,37 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
+from itertools import filterfalse, repeat
 from math import log
+from operator import mul
+from unicodedata import normalize
 
-from pipelines.extractors.lines import folded
 from pipelines.extractors.stop_words import STOP_WORDS
 
 WEIGHTY_WORDS = 100
-_SAMPLE = 24_000  # Characters. A longer text is counted in evenly spread slices.
-_SLICES = 24
+_SAMPLE = 10_000  # Characters. A longer text is counted in evenly spread slices.
+_SLICES = 20
 _LONGEST = 40
 
-_SEPARATORS = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else 32 for byte in range(256))
+_SEPARATORS = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else 32 for byte in range(256)).lower()
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff々"
-_UNSPACED = re.compile(f"[{_HAN}\u3041-\u30ff]")
+_UNSPACED = re.compile(f"[{_HAN}\u3041-\u30ff]+")
 # \w leaves out the vowel marks of Hebrew, Arabic and the Indic scripts.
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0e3a\u0e40-\u0e4e"
 _PIECE = re.compile(f"([{_HAN}]+)|[\u30a1-\u30fa\u30fc]+|(?:[^\\W{_HAN}\u3041-\u30ff]|[{_MARKS}])+")
 _PARTICLES = re.compile("[的了是在和与與或也都就而及把被这這那个個们們之]")
-_DAMPED = [0.0, *(1 + log(count) for count in range(1, 1000))]
+_DAMPED = [0.0, *(1 + log(count) for count in range(1, _SAMPLE + _SLICES))]
 
 
 def tokens(text: str) -> list[str]:
     """Runs of letters and digits in lower case. Punctuation beyond ASCII stays attached."""
-    return folded(text).encode("utf-8", "replace").translate(_SEPARATORS).decode().split()
+    return _ascii_tokens(text.lower())
+
+
+def _ascii_tokens(text: str) -> list[str]:
+    return text.encode("utf-8", "replace").translate(_SEPARATORS).decode().split()
 
 
 def count_words(text: str) -> int:
@@ -35,17 +41,16 @@ def count_words(text: str) -> int:
     spaced = data.count(b" ") + data.count(b"\n") + data.count(b"\t") + 1 if data else 0
     if len(data) < len(text) * 1.05 or not _UNSPACED.search(text):
         return spaced
-    return len(_UNSPACED.sub(" x ", text).split())
+    rest = _UNSPACED.sub(" ", text)
+    return len(rest.split()) + sum(map(len, _UNSPACED.findall(text)))
 
 
 def frequencies(text: str) -> Counter[str]:
-    counts = Counter(tokens(text := sample(text)))
+    counts = Counter(_ascii_tokens(text := sample(text)))
     if not text.isascii():
-        for token in [token for token in counts if not token.isascii()]:
-            if not token.isalnum() or max(token) > "\u3040":
-                count = counts.pop(token)
-                for word in _pieces(token):
-                    counts[word] = counts.get(word, 0) + count
+        for token, count in [(token, counts.pop(token)) for token in list(filterfalse(str.isascii, counts))]:
+            for word in _cached_pieces(token) if len(token) < 20 else _pieces(token):
+                counts[word] = counts.get(word, 0) + count
     return counts
 
 
@@ -54,28 +59,24 @@ def sample(text: str) -> str:
         return text
     width = _SAMPLE // _SLICES
     slices = (text[start : start + width] for start in range(0, len(text), -(-len(text) // _SLICES)))
-    return " ".join(_whole_words(part) if number else part.rpartition(" ")[0] for number, part in enumerate(slices))
+    return " ".join(_whole_words(part) if number else part.rpartition(" ")[0] or part for number, part in enumerate(slices))
 
 
 def weightiest(
-    body: str, placed: Iterable[tuple[str, float]], language: str | None, rarity: Callable[[str, float], float]
+    body: str, placed: Iterable[tuple[str, float]], language: str | None, rarity: Mapping[str, float]
 ) -> tuple[str, ...]:
     """Frequency, plus a bonus for each prominent text that has the word, times its rarity on the site."""
     counts = frequencies(body)
-    stop_words = _stop_words(language)
-    bonus: dict[str, float] = {}
-    for text, weight in placed:
-        for word in frequencies(text):
-            bonus[word] = bonus.get(word, 0) + weight
-    for word in stop_words.intersection(counts):
-        del counts[word]
-    weights = {word: _DAMPED[count if count < 999 else 999] * rarity(word, 1.0) for word, count in counts.items()}
-    for word, weight in bonus.items():
-        if word not in stop_words:
-            weights[word] = weights.get(word, 0) + weight * rarity(word, 1.0)
+    damped = map(_DAMPED.__getitem__, counts.values())
+    weights = dict(zip(counts, map(mul, damped, map(rarity.get, counts, repeat(1.0))), strict=True))
+    for text, bonus in placed:
+        for word in dict.fromkeys(_ascii_tokens(text)) if text.isascii() else frequencies(text):
+            weights[word] = weights.get(word, 0) + bonus * rarity.get(word, 1.0)
+    for word in weights.keys() & _stop_words(language):
+        del weights[word]
     chosen = []
     for word in sorted(weights, key=weights.__getitem__, reverse=True):
-        if 1 < len(word) <= _LONGEST and not word.replace("_", "0").isdigit():
+        if 1 < len(word) <= _LONGEST and not word.isdigit() and word.strip("_"):
             chosen.append(word)
             if len(chosen) == WEIGHTY_WORDS:
                 break
@@ -95,11 +96,10 @@ def _whole_words(part: str) -> str:
 
 
 def _pieces(token: str) -> tuple[str, ...]:
-    return _cached_pieces(token) if len(token) < 20 else _split(token)
-
-
-def _split(token: str) -> tuple[str, ...]:
     """Without a dictionary, pairs of Han characters and runs of katakana are the best guess at words."""
+    token = normalize("NFC", token.replace("İ", "i")).lower()
+    if token.isalpha() and max(token) < "\u3040":
+        return (token,)
     words: list[str] = []
     for piece in _PIECE.finditer(token):
         if piece[1]:
@@ -109,4 +109,4 @@ def _split(token: str) -> tuple[str, ...]:
     return tuple(words)
 
 
-_cached_pieces = lru_cache(maxsize=8192)(_split)
+_cached_pieces = lru_cache(maxsize=16_384)(_pieces)

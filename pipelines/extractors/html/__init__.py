@@ -58,7 +58,7 @@ def read(source: Source) -> Content:
         title=head.title,
         lines=tuple(lines),
         furniture=tuple(dict.fromkeys(split_lines(rendering.render(aside)) + rendering.alt_texts(aside))),
-        article=None if chosen or too_deep else article_lines(page, lines),
+        article=None if chosen or too_deep else article_lines(page, lines, headings),
         headings=tuple(headings[:MAX_LABELS]),
         alt_text=tuple(alt_text[:MAX_LABELS]),
         description=label(head.description, 500),

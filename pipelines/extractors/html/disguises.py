@@ -1,6 +1,7 @@
 """What a page does behind its visitors' backs: text that none can see, and scripts that send them on."""
 
 import re
+from functools import lru_cache
 
 from turbohtml import Element
 
@@ -39,7 +40,7 @@ def is_collapsed(element: Element) -> bool:
 def invisible_text(page: Element, styles: list[str]) -> str:
     """Text that is too small, off the screen or the colour of its background, or collapsed with no way to open it."""
     hidden = [element for element in page.select("[style], font[color]")[:2000] if _is_invisible(element)]
-    for selector in _hiding_selectors(styles)[:_MOST]:
+    for selector in _hiding_selectors("".join(styles)[:20_000])[:_MOST]:
         hidden += page.select(selector)[:_MOST]
     suspects = [element for element in outermost(hidden[: 10 * _MOST]) if not _is_for_screen_readers(element)]
     return "\n".join(" ".join(element.strings)[:20_000] for element in dict.fromkeys(suspects))
@@ -67,9 +68,10 @@ def _background(element: Element) -> str | None:
     return "#ffffff"
 
 
-def _hiding_selectors(styles: list[str]) -> list[str]:
+@lru_cache(maxsize=16)
+def _hiding_selectors(sheet: str) -> list[str]:
     selectors = []
-    for rule in "".join(styles)[:20_000].split("}"):
+    for rule in sheet.split("}"):
         selector, _, declarations = rule.rpartition("{")
         if _OUT_OF_SIGHT.search("".join(declarations.lower().split())) and _SIMPLE_SELECTOR.fullmatch(selector.strip()):
             selectors.append(selector.strip())

@@ -6,7 +6,7 @@ from functools import lru_cache
 from turbohtml import Element
 
 _TAGS = frozenset({"nav", "footer", "aside", "header", "select", "noscript", "dialog", "search"})
-_NAMEABLE = _TAGS | {"div", "ul", "ol", "table", "td", "section", "p", "form", "center"}
+_NAMEABLE = _TAGS | {"div", "ul", "ol", "table", "td", "section", "form", "center"}
 _ROLES = frozenset({"navigation", "banner", "contentinfo", "search", "complementary", "menu", "menubar", "dialog"})
 _PLACE = r"(?:site|page|main|top|bottom|left|right|side|global|primary|secondary|sub|mobile|doc|sphinx|footer|header)"
 _PART = r"(?:nav|navbar|navigation|menu|menubar|sidebar|footer|header|masthead|breadcrumbs?|pagination|pager)"
@@ -15,28 +15,25 @@ _NAME = re.compile(
     rf"(?:{_PLACE}[-_]?)?({_PART})(?:[-_]*{_WRAP})?|skip[-_]?(?:links?|nav)|cookie[-_]?(?:banner|notice|consent|bar)"
 )
 _CONTENT = "main, article, [role=main]"
+_CALL_OUT = 200  # Characters of prose that make a sidebar part of the text, as in a book.
 _LITTLE = 2_000  # Characters that a footer may have outside its links.
 
 
 def take_out(page: Element) -> Element:
     """Moves the furniture into an element of its own."""
-    candidates = {element: kind for element in page.iter_elements(_NAMEABLE) if (kind := _kind(element))}
-    pieces: list[Element] = []
-    if candidates:
-        size = len(page.text)
-        taken: set[object] = set()
-        for element, kind in candidates.items():
-            if taken.isdisjoint(element.ancestors) and _is_furniture(element, kind, page, size):
-                taken.add(element)
-                pieces.append(element)
-        if pieces and not _has_other_text(page, pieces):
-            # A table of contents or a page of links: its biggest list is what it is for.
-            pieces.remove(
-                max(pieces, key=lambda piece: visible_size(piece) * (1 if "foot" in candidates[piece] else 9))
-            )
-    for piece in pieces:
+    candidates = _candidates(page)
+    size = len(page.text) if candidates else 0
+    pieces: dict[object, Element] = {}
+    for element, kind in candidates.items():
+        if pieces.keys().isdisjoint(element.ancestors) and _is_furniture(element, kind, page, size):
+            pieces[element] = element
+    taken = list(pieces.values())
+    if taken and not _has_other_text(page, size, taken):
+        # A table of contents or a page of links: its biggest list is what it is for.
+        taken.remove(max(taken, key=lambda piece: visible_size(piece) * (1 if "foot" in candidates[piece] else 9)))
+    for piece in taken:
         piece.insert_before(Element("div"))
-    return Element("div", children=[Element("div", children=[piece]) for piece in pieces])
+    return Element("div", children=[Element("div", children=[piece]) for piece in taken])
 
 
 def outermost(elements: list[Element]) -> list[Element]:
@@ -52,17 +49,27 @@ def link_size(element: Element) -> int:
     return len("".join([a.text for a in element.select("a")]).encode("utf-8", "replace").translate(None, b" \t\n\r"))
 
 
-def _kind(element: Element) -> str | None:
-    if (tag := element.tag) in _TAGS:
-        return tag
-    if (role := element.attr("role")) in _ROLES:
-        return role
-    if (names := element.attr("class")) and (kind := _named(names[:200])):
-        return kind
-    # Manuals name a section after its heading, which may well be "Navigation".
-    if (name := element.attr("id")) and tag != "section" and not element.has_class("section"):
-        return _named(name[:200])
-    return None
+def _candidates(page: Element) -> dict[Element, str]:
+    """What each element's tag, role, class or id calls it, with ancestors first."""
+    found = {}
+    # Footers are sometimes a mere paragraph, but only a page's first and last are worth the look.
+    paragraphs = page.select("p")
+    for element in (*page.iter_elements(_NAMEABLE), *paragraphs[:3], *paragraphs[3:][-5:]):
+        tag = element.tag
+        if tag in _TAGS:
+            found[element] = tag
+        elif (role := element.attr("role")) in _ROLES:
+            found[element] = role or ""
+        elif (names := element.attr("class")) and (kind := _named(names[:200])):
+            found[element] = kind
+        elif (name := element.attr("id")) and (kind := _named(name[:200])) and not _is_section(element):
+            found[element] = kind
+    return found
+
+
+def _is_section(element: Element) -> bool:
+    """Manuals name a section after its heading, which may well be "Navigation"."""
+    return element.tag == "section" or element.has_class("section")
 
 
 @lru_cache(maxsize=4096)
@@ -93,13 +100,15 @@ def _is_furniture(element: Element, kind: str, page: Element, page_size: int) ->
     prose = size - link_size(element)
     if kind.startswith(".menu") and 2 * prose > size:
         return False
+    if kind in ("aside", ".sidebar") and prose > _CALL_OUT and 5 * prose > 4 * size:
+        return False
     if 2 * len(element.text) < page_size:
         return prose < _LITTLE or not kind.startswith(".")
     return 2 * prose < size or (prose < _LITTLE and not element.select_one("h1, article"))
 
 
-def _has_other_text(page: Element, pieces: list[Element]) -> bool:
-    if len(page.text) - sum(len(piece.text) for piece in pieces) > _LITTLE:
+def _has_other_text(page: Element, size: int, pieces: list[Element]) -> bool:
+    if size - sum(len(piece.text) for piece in pieces) > _LITTLE:
         return True
     rest = visible_size(page) - sum(map(visible_size, pieces))
     furniture = set(pieces)

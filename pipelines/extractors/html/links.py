@@ -1,6 +1,8 @@
 """A page's links, resolved as a browser would."""
 
+import re
 from functools import lru_cache
+from itertools import islice
 
 from ada_url import join_url
 from turbohtml import Document, Element
@@ -11,6 +13,8 @@ from pipelines.extractors.limits import MAX_LABEL, MAX_LINKS
 from pipelines.extractors.lines import label
 
 _UNENDORSED = frozenset({"nofollow", "ugc", "sponsored"})
+_PLAIN_PATH = re.compile(r"[\w-][\w.-]*+(?:/[\w-][\w.-]*+)*+/?", re.ASCII)
+_BLOCKS = ("br", "div", "p", "li", "td", "h1", "h2", "h3", "h4", "h5", "h6")
 _CACHED_LENGTH = 300
 # The pages of one folder share most of their links.
 _resolve_cached = lru_cache(maxsize=16_384)(urls.resolve)
@@ -22,11 +26,16 @@ class Resolver:
         self._encoding = encoding
         self.base = _base(url, document)
         self._folder = self.base.partition("?")[0].rpartition("/")[0] + "/"
-        if not self.base.startswith(urls.SCHEMES):
+        self._is_web = self.base.startswith(urls.SCHEMES) and "@" not in self.base
+        if not self._is_web:
             self._folder = self.base
 
     def resolve(self, reference: str) -> str | None:
         reference = reference.partition("#")[0]
+        if _PLAIN_PATH.fullmatch(reference) and self._is_web:
+            return self._folder + reference
+        if reference.startswith(urls.SCHEMES) and len(reference) <= _CACHED_LENGTH:
+            return _resolve_cached("http://any/", reference, self._encoding)
         # An empty reference, a bare query and "http:" keep the base's file name.
         if reference[:1] <= " " or reference[0] == "?" or len(reference) > _CACHED_LENGTH or _is_bare(reference):
             return urls.resolve(self.base, reference, self._encoding)
@@ -46,8 +55,8 @@ def find_links(document: Document, resolver: Resolver, from_head: list[Link]) ->
             url = resolver.resolve(reference)
             targets[reference] = None if url == resolver.url else url
         if url := targets[reference]:
-            text = anchor.text
-            if len(anchor) != 1 or not text.isprintable() or len(text) > MAX_LABEL or not (text := text.strip()):
+            text = anchor.text.strip()
+            if len(anchor) != 1 or not 0 < len(text) <= MAX_LABEL or not text.isprintable() or "  " in text:
                 text = _link_text(anchor)
             if (relations := anchor.attr("rel")) and not _UNENDORSED.isdisjoint(_words(relations)):
                 found.setdefault((url, text), LinkKind.NOFOLLOW)
@@ -67,10 +76,16 @@ def find_links(document: Document, resolver: Resolver, from_head: list[Link]) ->
 
 
 def _link_text(anchor: Element) -> str:
-    if text := label(anchor.to_text() if anchor.select_one("table, ul, ol") is None else " ".join(anchor.strings)):
+    if text := label(_spaced_text(anchor)):
         return text
     image = anchor.select_one("img[alt]")
     return label((image or anchor).attr("alt") or anchor.attr("aria-label") or anchor.attr("title"))
+
+
+def _spaced_text(anchor: Element) -> str:
+    """A link may be a whole card of blocks, whose words must not run together."""
+    has_blocks = any(anchor.iter_elements(_BLOCKS))
+    return " ".join(islice(anchor.strings, MAX_LABEL)) if has_blocks else anchor.text
 
 
 def _words(relations: str) -> list[str]:
