@@ -28,6 +28,6 @@ class Content:
     needs_javascript: bool = False
     invisible_text: str = ""  # Styled so that no visitor ever sees it.
     forwards_by_script: bool = False  # A script sends every visitor elsewhere at once.
-    selected: bool = False  # The site's own selector chose `lines`, so none of them is template.
+    selected: bool = False  # The site's own selector chose `lines`, so they teach no template.
     cut: str | None = None  # Which limit truncated the document.
     listed: tuple[Listed, ...] | None = None  # Not None for a sitemap or a feed.

@@ -47,7 +47,7 @@ def _entries(feed_url: str, root: Any) -> Iterator[Listed]:
 
 def _page_link(entry: Any) -> tuple[Any, str]:
     links = [link for link in entry.iterchildren("{*}link") if link.get("rel", "alternate").endswith("alternate")]
-    for link in sorted(links, key=lambda link: "html" not in link.get("type", "html")):
+    for link in sorted(links, key=lambda link: ("html" not in link.get("type", ""), "type" in link.attrib)):
         if address := (link.get("href") or link.text or "").strip():
             return link, address
     # Without a link, an RSS guid is the page's address unless it says otherwise.

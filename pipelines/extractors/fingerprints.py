@@ -26,6 +26,22 @@ _CHROME = re.compile(
     r"|(?:print|back|home|top|close|share|drucken|zurück|imprimer|retour|imprimir|volver)\W*$)|©"
 )
 _TITLE_SEPARATOR = re.compile(r"\s[-|–—·]\s")
+_MENU_ITEMS = frozenset(
+    {
+        "home",
+        "start",
+        "about",
+        "about us",
+        "contact",
+        "search",
+        "next",
+        "up",
+        "startseite",
+        "accueil",
+        "inicio",
+        "главная",
+    }
+)
 _MENU_SEPARATOR = re.compile(r"\s[|·•»>›]\s")
 
 
@@ -103,10 +119,13 @@ def _missing_from(page: template.Parts, other: template.Parts) -> list[str]:
 
 
 def _is_chrome(line: str) -> bool:
+    lower = line.lower()
     if len(line) > 200:
         return False
-    is_menu = len(_MENU_SEPARATOR.findall(line)) >= 2 and ":" not in line and not any(map(str.isdigit, line))
-    return is_menu or bool(_CHROME.match(line.lower())) or stamps.is_stamp(stamps.mask(line))
+    if len(items := _MENU_SEPARATOR.split(lower)) > 2 and not _MENU_ITEMS.isdisjoint(items):
+        return True
+    masked = stamps.mask(line)
+    return bool(_CHROME.match(lower)) or (stamps.is_stamp(masked) and not any(map(str.isdigit, masked)))
 
 
 def _has_variant(ours: list[str], theirs: list[str]) -> bool:
@@ -119,9 +138,11 @@ def _has_variant(ours: list[str], theirs: list[str]) -> bool:
         ]
         for lines in (ours, theirs)
     )
-    return any(
-        one and one[:1] == other[:1] or one[1:] and one[1:] == other[1:] for one in our_words for other in their_words
-    )
+    return any(_are_alike(one, other) for one in our_words for other in their_words)
+
+
+def _are_alike(one: list[str], other: list[str]) -> bool:
+    return bool(one and other) and (one[0] == other[0] or (len(one) > 1 and one[1:] == other[1:]))
 
 
 def _has_other_pictures(a: Record, b: Record) -> bool:

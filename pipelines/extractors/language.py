@@ -18,6 +18,7 @@ _CONFIDENT = LanguageDetection(threshold=0.5, allowed=frozenset(_DETECTED))
 _TAG = re.compile(r"\s*([a-z]{2,3})(?![a-z])")
 _SAMPLE = 600  # Characters.
 _OTHER_SCRIPT = re.compile(r"[\u0370-\u1dff\u3040-\ud7ff]+")
+_RUSSIAN_LETTER, _NOT_RUSSIAN_LETTER = re.compile("[ыэё]"), re.compile("[іўәғқңөүұ]")
 _KANA = re.compile(r"[\u3041-\u30fa]")
 _ONLY_ENGLISH = STOP_WORDS["en"].difference(*(words for code, words in STOP_WORDS.items() if code != "en"))
 
@@ -31,7 +32,11 @@ def language_of(declared: str | None, lines: Sequence[str]) -> str | None:
     text = " ".join(line[: _SAMPLE // 2] for line in sorted(lines[:60], key=len, reverse=True)[:20])[:_SAMPLE]
     foreign = "" if text.isascii() else " ".join(_OTHER_SCRIPT.findall(text))
     if len(foreign) > len(text) * (0.5 if code == "en" else 0.25):
-        return "ja" if len(_KANA.findall(foreign)) > len(foreign) / 10 else _detect(foreign) or _vote(tokens(foreign))
+        if len(_KANA.findall(foreign)) > len(foreign) / 10:
+            return "ja"
+        if _RUSSIAN_LETTER.search(foreign) and not _NOT_RUSSIAN_LETTER.search(foreign):
+            return "ru"
+        return _detect(foreign) or _vote(tokens(foreign))
     if code == "en":
         return code
     words = tokens(text)

@@ -59,7 +59,7 @@ class SiteProfile:
             return
         self._studied += 1
         self._substantial += own >= _OWN_TEXT
-        self._lines.update(sizes.keys())
+        self._lines.update(() if content.selected else sizes.keys())
         self._labels.update((title, description))
         self._words.update(words.frequencies("\n".join((content.title, *lines, *content.furniture[:_HEAD]))).keys())
         self._forget()
@@ -99,7 +99,7 @@ class SiteProfile:
         many = max(_SECTION_PAGES, pages * _SECTION_SHARE) if self._substantial * 2 > pages else most
         repeated = [(key, count) for key, count in self._lines.items() if count >= _FEWEST_PAGES]
         self._common = frozenset(key for key, count in repeated if count >= most)
-        self._sectional = frozenset(key for key, count in repeated if count >= many)
+        self._sectional = frozenset(key for key, count in repeated if count >= min(many, most))
         scale = log(pages + 1)
         values = [1.0, *(max(0.02, log((pages + 1) / count) / scale) ** 1.5 for count in range(1, pages + 2))]
         self._rarity = {word: values[count] for word, count in self._words.items() if count > 1}

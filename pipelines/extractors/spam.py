@@ -48,8 +48,8 @@ def _is_chant(line: str) -> bool:
         return False
     if line.count("-") > len(words) / 4:
         return False  # A list of names such as create-table and create-view.
-    if variety < 0.12:
-        return _repeats(line, fewest=12, share=0.05)
+    if variety < 0.15:
+        return _repeats(line, fewest=8, share=0.04)
     return sum(map(_GLUE.__contains__, words)) < len(words) / 6 and _repeats(line, fewest=10, share=0.15, of=3)
 
 

@@ -7,7 +7,7 @@ from pipelines.extractors.content import Content
 
 Wall = Literal["missing", "login", "blocked"]
 
-_MOST_TEXT = 1_000  # Characters. A longer page is about its subject.
+_MOST_TEXT = 800  # Characters. A longer page is about its subject.
 _TERSE = 300
 _MISSING = r"""(?:(?:http )?(?:error|fehler|erreur|errore|erro|ошибка) )?404(?: error| page)?
 |(?:(?:http )?(?:error |fehler |erreur )?404 (?:error )?)?(?:
@@ -56,11 +56,16 @@ def _phrases(pattern: str) -> re.Pattern[str]:
     return re.compile(apology + "(?:" + re.sub(r"\n *", "", pattern) + ")")
 
 
-_WALLS: dict[Wall, re.Pattern[str]] = {
-    "missing": _phrases(_MISSING),
-    "blocked": _phrases(_BLOCKED),
-    "login": _phrases(_LOGIN),
-}
+_SAYS_MISSING, _SAYS_BLOCKED, _SAYS_LOGIN = map(_phrases, (_MISSING, _BLOCKED, _LOGIN))
+_DEMAND = re.compile(r"required|expired|timed out|please|you must|you need|to continue|to your|erforderlich|bitte")
+_FORM_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """user username name email e mail address or password log sign in login submit remember me forgot your
+        benutzername passwort anmelden
+        identifiant mot de passe connexion usuario contraseña entrar логин пароль войти""",
+    )
+)
 _CLAUSE_END = re.compile(r"\s[-|–—·:»]+\s|[|:.!?…。！]")
 _NOT_WORD = re.compile(r"\W+")
 _EXPLAINS = re.compile(
@@ -74,9 +79,24 @@ def looks_like(content: Content) -> Wall | None:
         return None
     if _EXPLAINS.search(" ".join(lines).lower()):
         return None
-    claims = [content.title, *content.headings[:2], *(lines[:4] if size < _TERSE else ())]
-    clauses = {_NOT_WORD.sub(" ", part).strip() for claim in claims for part in _CLAUSE_END.split(claim.lower())}
-    for wall, phrases in _WALLS.items():
-        if any(map(phrases.fullmatch, clauses)) and (wall != "login" or content.has_password_field or size < _TERSE):
-            return wall
-    return None
+    terse = lines[:4] if size < _TERSE else ()
+    said = _clauses(content.title, *content.headings[:2], *terse)
+    if any(map(_SAYS_MISSING.fullmatch, said)):
+        return "missing"
+    if any(map(_SAYS_BLOCKED.fullmatch, said)):
+        return "blocked"
+    # A login box beside other text has a heading too, but not the page's first.
+    asked = list(filter(_SAYS_LOGIN.fullmatch, _clauses(content.title, *content.headings[:1], *terse[:2])))
+    if content.has_password_field:
+        return "login" if asked or (size < _TERSE and _is_only_a_form(lines)) else None
+    return "login" if size < _TERSE and any(map(_DEMAND.search, asked)) else None
+
+
+def _clauses(*claims: str) -> set[str]:
+    return {_NOT_WORD.sub(" ", part).strip() for claim in claims for part in _CLAUSE_END.split(claim.lower())}
+
+
+def _is_only_a_form(lines: tuple[str, ...]) -> bool:
+    words = _NOT_WORD.sub(" ", " ".join(lines).lower()).split()
+    others = [word for word in words if word not in _FORM_WORDS]
+    return len(others) <= 2 and 2 * len(others) <= len(words)

@@ -16,7 +16,9 @@ _SAMPLE = 10_000  # Characters. A longer text is counted in evenly spread slices
 _SLICES = 20
 _LONGEST = 40
 
-_SEPARATORS = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else 32 for byte in range(256)).lower()
+_SEPARATORS = bytes(
+    byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else 32 for byte in range(256)
+).lower()
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff々"
 _UNSPACED = re.compile(f"[{_HAN}\u3041-\u30ff]+")
 # \w leaves out the vowel marks of Hebrew, Arabic and the Indic scripts.
@@ -59,7 +61,9 @@ def sample(text: str) -> str:
         return text
     width = _SAMPLE // _SLICES
     slices = (text[start : start + width] for start in range(0, len(text), -(-len(text) // _SLICES)))
-    return " ".join(_whole_words(part) if number else part.rpartition(" ")[0] or part for number, part in enumerate(slices))
+    return " ".join(
+        _whole_words(part) if number else part.rpartition(" ")[0] or part for number, part in enumerate(slices)
+    )
 
 
 def weightiest(

@@ -1,6 +1,8 @@
 """HTML. The page is parsed once, and then taken apart in place: head, links, furniture, text, article."""
 
-from turbohtml import Document, Element, parse
+from time import thread_time
+
+from turbohtml import Document, Element, IncrementalParser, parse
 
 from engine.errors import PardosaError, UnreadableError
 from pipelines.extractors.content import Content
@@ -9,12 +11,13 @@ from pipelines.extractors.html import disguises, furniture, rendering
 from pipelines.extractors.html.article import article_lines
 from pipelines.extractors.html.head import Head
 from pipelines.extractors.html.links import Resolver, find_links
-from pipelines.extractors.limits import MAX_LABELS, MAX_LINKS, MAX_NESTING, MAX_TAGS
+from pipelines.extractors.limits import MAX_LABELS, MAX_LINKS, MAX_NESTING, MAX_PARSING, MAX_TAGS
 from pipelines.extractors.lines import label, split_lines, text_cut
 from pipelines.extractors.source import Source
 
 TYPES = ("text/html", "application/xhtml+xml")
 _TOO_DEEP = f"boolean({'/*' * (MAX_NESTING + 1)})"
+_CHUNK = 65_536
 _SHELL_TEXT = 100  # Characters. A page with more has something to index without its scripts.
 
 
@@ -84,7 +87,15 @@ def read(source: Source) -> Content:
 def _parse(markup: str, media_type: str) -> Document:
     if media_type != "text/html" or markup.startswith("<?xml"):
         markup = rendering.close_empty_elements(markup)
-    return parse(markup, positions=False, allow_declarative_shadow_roots=False)
+    if len(markup) <= _CHUNK:
+        return parse(markup, positions=False, allow_declarative_shadow_roots=False)
+    # Some misnested markup takes the parser quadratic time, which only the clock can tell.
+    parser, deadline = IncrementalParser(positions=False), thread_time() + MAX_PARSING
+    for start in range(0, len(markup), _CHUNK):
+        parser.feed(markup[start : start + _CHUNK])
+        if thread_time() > deadline:
+            raise UnreadableError(f"markup so tangled that it takes more than {MAX_PARSING} s to parse")
+    return parser.close()
 
 
 def _is_shell(lines: list[str], scripts: list[Element], markup: str) -> bool:

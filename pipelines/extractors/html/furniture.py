@@ -1,7 +1,7 @@
 """Menus, footers and the like, as the page's own markup names them. In doubt, text stays in the body."""
 
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from turbohtml import Element
 
@@ -19,16 +19,37 @@ _CALL_OUT = 200  # Characters of prose that make a sidebar part of the text, as 
 _LITTLE = 2_000  # Characters that a footer may have outside its links.
 
 
+class _Page:
+    """Facts about the whole page, each worked out once however many candidates ask."""
+
+    def __init__(self, page: Element) -> None:
+        self._page = page
+        self._sizes: dict[Element, int] = {}
+
+    def size_of(self, element: Element) -> int:
+        if element not in self._sizes:
+            self._sizes[element] = visible_size(element)
+        return self._sizes[element]
+
+    @cached_property
+    def length(self) -> int:
+        return len(self._page.text)
+
+    @cached_property
+    def has_one_title(self) -> bool:
+        return len(self._page.select("h1")) == 1 and not self._page.select_one("main h2, article h2")
+
+
 def take_out(page: Element) -> Element:
     """Moves the furniture into an element of its own."""
     candidates = _candidates(page)
-    size = len(page.text) if candidates else 0
+    facts = _Page(page)
     pieces: dict[object, Element] = {}
     for element, kind in candidates.items():
-        if pieces.keys().isdisjoint(element.ancestors) and _is_furniture(element, kind, page, size):
+        if pieces.keys().isdisjoint(element.ancestors) and _is_furniture(element, kind, facts):
             pieces[element] = element
     taken = list(pieces.values())
-    if taken and not _has_other_text(page, size, taken):
+    if taken and not _has_other_text(page, facts.length, taken):
         # A table of contents or a page of links: its biggest list is what it is for.
         taken.remove(max(taken, key=lambda piece: visible_size(piece) * (1 if "foot" in candidates[piece] else 9)))
     for piece in taken:
@@ -60,9 +81,7 @@ def _candidates(page: Element) -> dict[Element, str]:
             found[element] = tag
         elif (role := element.attr("role")) in _ROLES:
             found[element] = role or ""
-        elif (names := element.attr("class")) and (kind := _named(names[:200])):
-            found[element] = kind
-        elif (name := element.attr("id")) and (kind := _named(name[:200])) and not _is_section(element):
+        elif ((names := element.attr("class")) and (kind := _named(names[:200]))) or ((name := element.attr("id")) and (kind := _named(name[:200])) and not _is_section(element)):
             found[element] = kind
     return found
 
@@ -80,18 +99,18 @@ def _named(names: str) -> str | None:
     return None
 
 
-def _is_furniture(element: Element, kind: str, page: Element, page_size: int) -> bool:
+def _is_furniture(element: Element, kind: str, page: _Page) -> bool:
     if element.select_one("main, [role=main]"):
         return False
     within = element.closest(_CONTENT)
     if kind in ("header", ".header", ".masthead", "banner"):
         if within or element.closest("section, table" if kind == ".header" else "section"):
             return False
-        if element.select_one("h1") and len(page.select("h1")) == 1 and not page.select_one("main h2, article h2"):
+        if element.select_one("h1") and page.has_one_title:
             return False
     elif within and kind in ("aside", "complementary", ".sidebar"):
         return False  # Footnotes and call-outs.
-    elif within and kind in ("nav", "navigation") and 2 * visible_size(element) > visible_size(within):
+    elif within and kind in ("nav", "navigation") and 2 * visible_size(element) > page.size_of(within):
         return False
     if kind in ("nav", "navigation", "select", "noscript") and not element.select_one("h1, article"):
         return True
@@ -102,7 +121,7 @@ def _is_furniture(element: Element, kind: str, page: Element, page_size: int) ->
         return False
     if kind in ("aside", ".sidebar") and prose > _CALL_OUT and 5 * prose > 4 * size:
         return False
-    if 2 * len(element.text) < page_size:
+    if 2 * len(element.text) < page.length:
         return prose < _LITTLE or not kind.startswith(".")
     return 2 * prose < size or (prose < _LITTLE and not element.select_one("h1, article"))
 

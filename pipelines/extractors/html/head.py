@@ -73,7 +73,7 @@ class Head:
         if "refresh" not in self._meta:
             return
         for element in self._document.select("meta[http-equiv=refresh i]"):
-            if not (match := _REFRESH.fullmatch(value := element.attr("content") or "") or _REFRESH.match(value)):
+            if not (match := _REFRESH.match(element.attr("content") or "")):
                 continue
             target = resolver.resolve(match[2] or match[3] or match[4] or "")
             if not target or target == resolver.url:

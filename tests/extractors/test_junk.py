@@ -1,0 +1,111 @@
+import pytest
+
+from pipelines.extractors.fingerprints import are_near_duplicates, sketch, text_digest
+from pipelines.extractors.walls import looks_like
+from tests.extractors.pages import learnt, page, paragraphs, prose, read, record
+
+ARTICLE = f"<h1>Spiders</h1>{paragraphs(1, 6)}"
+KEYWORDS = "cheap flights hotels casino poker loans insurance pills watches replica mortgage bonus free best deals buy"
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        page(f"<nav><a href=/>Another menu</a></nav>{ARTICLE}", "Spiders"),
+        page(f"<p>Print this page</p>{ARTICLE}", "Spiders (print view)"),
+        page(f"<div>Home | Shop | About us</div>{ARTICLE}", "Spiders - Mirror"),
+        page(f"{ARTICLE}<p>Last updated 3 May 2026</p>", "Spiders"),
+    ],
+)
+def test_copies_are_near_duplicates(copy):
+    original, other = record(page(ARTICLE, "Spiders")), record(copy)
+    assert set(sketch(original)) & set(sketch(other))
+    assert are_near_duplicates(original, other)
+    assert are_near_duplicates(other, original)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Colour: red", "Colour: blue"),
+        ("$10", "$12"),
+        ("Back in stock", "Sold out"),
+        ("Released 3 May 2026", "Released 4 May 2026"),
+        ("Red | Large | Cotton", "Blue | Large | Cotton"),
+        ("Version 1.2, updated 3 May 2026", "Version 1.3, updated 3 May 2026"),
+        (f"{prose(5)} It is safe.", f"{prose(5)} It is not safe."),
+        ("", "Deprecated"),
+        ("<img src=a alt=Cat>", "<img src=b alt=Dog>"),
+    ],
+)
+def test_pages_that_differ_in_substance_are_never_merged(one, other):
+    a, b = (record(page(f"{ARTICLE}<p>{text}</p>")) for text in (one, other))
+    assert not are_near_duplicates(a, b)
+    assert text_digest(a) != text_digest(b)
+
+
+def test_exact_duplicates_need_the_same_title_and_enough_text_but_not_the_same_profile():
+    site = [page(f"{paragraphs(number)}<div>{prose('footer')}</div>", f"Page {number}") for number in range(6)]
+    assert text_digest(record(site[0])) == text_digest(record(site[0], learnt(site))) is not None
+    assert text_digest(record(page(ARTICLE, "One"))) != text_digest(record(page(ARTICLE, "Two")))
+    assert not are_near_duplicates(record(page(ARTICLE, "Shirt - Red")), record(page(ARTICLE, "Shirt - Blue")))
+    assert text_digest(record(page("Hello"))) is None
+    assert sketch(record(page("Hello"))) == ()
+
+
+@pytest.mark.parametrize(
+    ("html", "reason"),
+    [
+        (page(f"{ARTICLE}<p>{'cheap flights to paris ' * 40}"), "stuffed keywords"),
+        (page(f"{ARTICLE}<p>{(KEYWORDS + ' ') * 12}"), "stuffed keywords"),
+        (page("<p>buy cheap flights</p>" * 60), "stuffed keywords"),
+        (page(f"{ARTICLE}<div style='display: none'>{(KEYWORDS + ' ') * 3}</div>"), "hidden text"),
+        (page(f"<p>Hello<p><font color=white>{KEYWORDS}</font>"), "hidden text"),
+        (page(f"<p>Hello<p class=x>{KEYWORDS}", head="<style>.x { left: -9999px }</style>"), "hidden text"),
+        (page(f"<script>window.location = 'http://example.com/'</script>{ARTICLE}"), "doorway page"),
+        (page("".join(f"<p><a href=/buy>Plumber in town{n}</a>" for n in range(20))), "doorway page"),
+    ],
+)
+def test_spam_is_named(html, reason):
+    assert reason in record(html).spam
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "".join(f"<dt>Spider {n}<dd>A spider of the spider family {n}" for n in range(80)),
+        "<p>" + ", ".join(f"<a href=/{n}>spider{n}</a>" for n in range(200)),
+        f"<p>Tabs</p><div id=tab2 style='display:none'>{KEYWORDS} {prose(1)}</div>",
+        f"<p>Hello</p><span class=sr-only style='left:-9999px'>{KEYWORDS}</span>",
+        f"<div style='background:navy'><p style='color:white'>{KEYWORDS}</div>",
+        f"<pre>{'0.0, 1.5, 0.0, ' * 200}</pre><table>{'<tr><td>Yes<td>No' * 99}</table>",
+        "<script>location.replace('/new')</script><p>This page has moved.",
+    ],
+)
+def test_honest_pages_are_not_spam(body):
+    assert record(page(body)).spam == ()
+
+
+@pytest.mark.parametrize(
+    ("title", "body", "verdict"),
+    [
+        ("404 Not Found", "<p>Nothing here.", "missing"),
+        ("Acme", "<h1>Oops! That page can’t be found.</h1>", "missing"),
+        ("Acme", "<p>Sorry, the page you requested could not be found.", "missing"),
+        ("Seite nicht gefunden | Acme", "", "missing"),
+        ("Acme", "<h1>ページが見つかりません</h1>", "missing"),
+        ("Sign in - Acme", "<form><input type=password></form>", "login"),
+        ("Acme", "<p>Please log in to continue.<input type=password>", "login"),
+        ("Acme", "<form>Username <input name=u> Password <input type=password></form>", "login"),
+        ("Just a moment...", "<p>Checking your browser", "blocked"),
+        ("Acme", "<h1>We are down for maintenance</h1>", "blocked"),
+        ("404 Not Found", paragraphs(1, 9), None),
+        ("404 Not Found", "<p>This status code means that the server has no such page.", None),
+        ("Fixing page not found errors", "<p>Check the link.", None),
+        ("Login", "<p>Staff get their account from the library desk.", None),
+        ("Opening hours", "<p>Nine to five.<aside><h2>Log in</h2><input type=password></aside>", None),
+        ("Opening hours", f"<h1>Opening hours</h1><p>{prose(1)}<div><h2>Log in</h2><input type=password></div>", None),
+    ],
+)
+def test_walls(title, body, verdict):
+    assert looks_like(read(page(body, title))) == verdict
