@@ -81,7 +81,9 @@ def _candidates(page: Element) -> dict[Element, str]:
             found[element] = tag
         elif (role := element.attr("role")) in _ROLES:
             found[element] = role or ""
-        elif ((names := element.attr("class")) and (kind := _named(names[:200]))) or ((name := element.attr("id")) and (kind := _named(name[:200])) and not _is_section(element)):
+        elif ((names := element.attr("class")) and (kind := _named(names[:200]))) or (
+            (name := element.attr("id")) and (kind := _named(name[:200])) and not _is_section(element)
+        ):
             found[element] = kind
     return found
 
