@@ -31,6 +31,10 @@ def line_keys(masked_lines: Iterable[str]) -> list[int]:
     return list(map(xxh3_64_intdigest, map(str.encode, masked_lines)))
 
 
+def studied_positions(count: int) -> Sequence[int]:
+    return range(count) if count <= _HEAD + _TAIL else (*range(_HEAD), *range(count - _TAIL, count))
+
+
 class SiteProfile:
     def __init__(self) -> None:
         self.pages = 0
@@ -48,9 +52,7 @@ class SiteProfile:
         self.pages += 1
         if not content.lines or (self.pages > _FULL_STUDY and xxh3_64_intdigest(url.encode()) % _THEN_EVERY):
             return
-        lines = content.lines
-        if len(lines) > _HEAD + _TAIL:
-            lines = lines[:_HEAD] + lines[-_TAIL:]
+        lines = [content.lines[at] for at in studied_positions(len(content.lines))]
         sizes = dict(zip(line_keys(stamps.masked(lines)), map(len, lines), strict=True))
         own = sum(size for key, size in sizes.items() if key not in self._lines)
         title, description = line_keys(("title " + content.title, content.description))

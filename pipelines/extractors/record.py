@@ -49,12 +49,11 @@ def build_record(
     directives = combine(directives, content.directives)
     dates = (content.modified_at, last_modified)
     language = language_of(content.language, content.article or content.lines or (content.title,))
-    text = _text(content, language, profile)
     return Record(
         url=url,
         host=urls.host(url),
         scheme=urls.scheme(url),
-        title=content.title or text["first_heading"],
+        title=content.title or next(iter(content.headings), ""),
         meta_keywords=content.keywords,
         author=content.author,
         alt_text=content.alt_text,
@@ -68,7 +67,7 @@ def build_record(
         nosnippet=directives.nosnippet,
         private=private,
         spam=spam_reasons(content),
-        **text,
+        **_text(content, language, profile),
     )
 
 

@@ -16,6 +16,7 @@ _FUNCTION_WORDS = frozenset[str]().union(*STOP_WORDS.values())
 _GLUE = frozenset[str]().union(*(STOP_WORDS[code] for code in ("en", "de", "fr", "es", "it", "pt", "nl", "ru")))
 _CODE = re.compile(r"[{}=<>_\\\[\]()\t/\"]")
 _LONG_LINE = 200  # Characters.
+_EDGE = 100  # Lines at each end of a long page that are examined.
 _FEWEST_WORDS = 30
 _DOORWAY_LINKS = 3
 
@@ -29,10 +30,14 @@ def _is_stuffed(content: Content) -> bool:
     if _repeats(content.title, fewest=6, share=0.3) or _repeats(" ".join(content.keywords), fewest=25, share=0.3):
         return True
     lines = content.lines
-    if any(_is_chant(line) for line in sorted(lines, key=len)[-2:] if len(line) > _LONG_LINE):
+    if any(
+        _is_chant(line)
+        for line in sorted(lines[:_EDGE] + lines[_EDGE:][-_EDGE:], key=len)[-2:]
+        if len(line) > _LONG_LINE
+    ):
         return True
     # The same phrase, pasted as line after line.
-    if len(lines) < 20 or len(set(lines)) > len(lines) / 4:
+    if len(lines) < 20 or len(set(tail := lines[-_EDGE:])) > len(tail) / 4:
         return False
     line, count = Counter(lines).most_common(1)[0]
     return count * len(line) > sum(map(len, lines)) / 2 and len(_words(line)) > 1 and not _CODE.search(line)

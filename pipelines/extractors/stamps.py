@@ -1,7 +1,7 @@
 """Lines that change by themselves: clocks, "generated at" stamps and hit counters. A price or a deadline is none."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 EDGE = 10  # Stamps are looked for in this many lines at each end of a page.
@@ -38,14 +38,15 @@ _MASK = "\0"
 def masked(lines: Sequence[str]) -> list[str]:
     """The lines, with whatever moves in a stamp blanked out."""
     result = list(lines)
-    for at, depth in _edges(len(lines)):
+    last = len(lines) - 1
+    for at in range(last + 1) if last < 2 * EDGE else (*range(EDGE), *range(last - EDGE + 1, last + 1)):
         if len(line := lines[at]) <= _LONGEST and _DIGIT.search(line):
-            result[at] = mask(line, outermost=depth < 3)
+            result[at] = mask(line, at < 3 or last - at < 3)
     return result
 
 
 @lru_cache(maxsize=512)
-def mask(line: str, *, outermost: bool = False) -> str:
+def mask(line: str, outermost: bool = False) -> str:
     lower = line.lower()
     cued = any(map(lower.__contains__, _CUES))
     if not cued and not (outermost and _TO_THE_SECOND.search(lower)):
@@ -64,9 +65,3 @@ def is_stamp(masked_line: str) -> bool:
 def is_machine_made(masked_line: str) -> bool:
     """Whether the line is about the making of the page, and so never its content."""
     return is_stamp(masked_line) and len(masked_line) < 80 and bool(_ABOUT_THE_PAGE.match(masked_line))
-
-
-def _edges(count: int) -> Iterator[tuple[int, int]]:
-    """Each position near either end, with its distance from that end."""
-    for at in range(count) if count <= 2 * EDGE else (*range(EDGE), *range(count - EDGE, count)):
-        yield at, min(at, count - 1 - at)

@@ -6,12 +6,12 @@ line number in the page, with empty lines standing for those left in the body.
 
 import re
 from collections.abc import Sequence
-from itertools import compress, count, zip_longest
+from itertools import compress, zip_longest
 from typing import NamedTuple
 
 from engine.model import Record
 from pipelines.extractors import stamps
-from pipelines.extractors.profile import SiteProfile, line_keys
+from pipelines.extractors.profile import SiteProfile, line_keys, studied_positions
 
 _NEAR_EDGE = 2  # Lines of its own, such as a breadcrumb, that a page may have outside its template.
 _BLOCK = 60  # Characters. Less than this amid the content is a recurring heading or a line of code.
@@ -30,8 +30,9 @@ def template_positions(lines: Sequence[str], profile: SiteProfile) -> set[int]:
     masked = stamps.masked(lines)
     edges = {*range(min(3, len(lines))), *range(max(0, len(lines) - 3), len(lines))}
     moved = {at for at in edges if stamps.is_machine_made(masked[at])}
-    keys = line_keys(masked) if sectional else []
-    repeated = [at for at in compress(count(), map(sectional.__contains__, keys)) if not _is_price(lines[at])]
+    studied = studied_positions(len(lines)) if sectional else []
+    keys = dict(zip(studied, line_keys(map(masked.__getitem__, studied)), strict=True))
+    repeated = [at for at in compress(keys, map(sectional.__contains__, keys.values())) if not _is_price(lines[at])]
     on_most = [at for at in repeated if keys[at] in common]
     for run, outside in _runs(on_most, len(lines)):
         size = sum(len(lines[at]) for at in run if not _FACT.fullmatch(lines[at]))

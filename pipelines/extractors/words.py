@@ -12,13 +12,14 @@ from unicodedata import normalize
 from pipelines.extractors.stop_words import STOP_WORDS
 
 WEIGHTY_WORDS = 100
-_SAMPLE = 10_000  # Characters. A longer text is counted in evenly spread slices.
+_SAMPLE = 6_000  # Characters. A longer text is counted in evenly spread slices.
 _SLICES = 20
 _LONGEST = 40
 
 _SEPARATORS = bytes(
     byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else 32 for byte in range(256)
 ).lower()
+_GAPS = bytes(32 if byte <= 32 else ord("x") for byte in range(256))
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff々"
 _UNSPACED = re.compile(f"[{_HAN}\u3041-\u30ff]+")
 # \w leaves out the vowel marks of Hebrew, Arabic and the Indic scripts.
@@ -40,9 +41,8 @@ def _ascii_tokens(text: str) -> list[str]:
 def count_words(text: str) -> int:
     """Chinese and Japanese are counted by the character, as word processors do."""
     data = text.encode("utf-8", "replace")
-    spaced = data.count(b" ") + data.count(b"\n") + data.count(b"\t") + 1 if data else 0
     if len(data) < len(text) * 1.05 or not _UNSPACED.search(text):
-        return spaced
+        return data.translate(_GAPS).count(b" x") + bool(data)
     rest = _UNSPACED.sub(" ", text)
     return len(rest.split()) + sum(map(len, _UNSPACED.findall(text)))
 

@@ -45,7 +45,8 @@ def read(source: Source) -> Content:
     links = find_links(document, resolver, head.links)
     if source.ignore:
         page.remove(source.ignore)
-    invisible_text = "" if too_deep else disguises.invisible_text(page, head.styles)
+    styled = disguises.styled_elements(page)
+    invisible_text = "" if too_deep else disguises.invisible_text(page, styled, head.styles)
     chosen = furniture.outermost(page.select(source.content)) if source.content else []
     if chosen:
         page, aside = Element("div", children=[Element("div", children=[part]) for part in chosen]), page
@@ -61,7 +62,7 @@ def read(source: Source) -> Content:
         title=head.title,
         lines=tuple(lines),
         furniture=tuple(dict.fromkeys(split_lines(rendering.render(aside)) + rendering.alt_texts(aside))),
-        article=None if chosen or too_deep else article_lines(page, lines, headings),
+        article=None if chosen or too_deep else article_lines(page, lines, headings, styled),
         headings=tuple(headings[:MAX_LABELS]),
         alt_text=tuple(alt_text[:MAX_LABELS]),
         description=label(head.description, 500),

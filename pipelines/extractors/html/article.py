@@ -12,7 +12,7 @@ from pipelines.extractors.html.furniture import link_size, visible_size
 from pipelines.extractors.lines import split_lines
 
 _ASIDES = frozenset({"aside", "figcaption", "button", "nav", "label", "svg"})
-_NAMEABLE = ("div", "section", "p", "figure", "article", "header")
+_NAMEABLE = _ASIDES | {"div", "section", "p", "figure", "article", "header"}
 _CLUTTER = re.compile(
     r"(?<![a-z])(?:comments?|disqus|share|sharing|sharedaddy|social|related\w*|recommend\w*|promo\w*|sponsor\w*|ads?"
     r"|advert\w*|newsletter|subscri\w+|signup|caption|credits?|byline|author|bio|meta|tags|popular|trending|sidebar"
@@ -26,12 +26,14 @@ _SMALL_PAGE = 500  # Characters.
 _PARAGRAPH = 80
 _LONG_PAGE = 30  # Lines.
 _TIDY = 4  # Pieces of clutter.
-_MOST_LINKS = 300
+_MOST_LINKS = 200
 
 
-def article_lines(page: Element, lines: list[str], headings: list[str]) -> tuple[str, ...] | None:
+def article_lines(
+    page: Element, lines: list[str], headings: list[str], styled: list[Element]
+) -> tuple[str, ...] | None:
     """None when the whole body is the article. The page must have been rendered, and is used up."""
-    clutter = _clutter(page)
+    clutter = _clutter(page) + [element for element in styled if is_collapsed(element) and page in element.ancestors]
     if len(lines) >= _LONG_PAGE and len(clutter) <= _TIDY and _opens_with_its_text(lines, headings):
         # Most pages of a manual: there is nothing to search for, and the search costs more than the parsing.
         root = page
@@ -63,11 +65,15 @@ def _root(page: Element) -> Element:
 
 
 def _clutter(page: Element) -> list[Element]:
-    blocks = list(page.iter_elements(_NAMEABLE))
-    found = list(page.iter_elements(_ASIDES))
-    found += [block for block in blocks if (names := block.attr("class")) and _names_clutter(names[:300])]
-    found += [div for div in page.select("div[id]:not(.section)") if _names_clutter((div.attr("id") or "")[:100])]
-    return found + [element for element in page.select("[hidden], [style]") if is_collapsed(element)]
+    found = []
+    for element in page.iter_elements(_NAMEABLE):
+        if (tag := element.tag) in _ASIDES:
+            found.append(element)
+            continue
+        names, name = element.attr("class"), element.attr("id") if tag == "div" else None
+        if (names and _names_clutter(names[:300])) or (name and names != "section" and _names_clutter(name[:100])):
+            found.append(element)
+    return found
 
 
 def _prune(page: Element, clutter: list[Element]) -> None:

@@ -37,9 +37,13 @@ def is_collapsed(element: Element) -> bool:
     return element.attr("hidden") is not None or bool(_COLLAPSED.search(_style(element)))
 
 
-def invisible_text(page: Element, styles: list[str]) -> str:
+def styled_elements(page: Element) -> list[Element]:
+    return page.select("[style], [hidden], font[color]")[:2000]
+
+
+def invisible_text(page: Element, styled: list[Element], styles: list[str]) -> str:
     """Text that is too small, off the screen or the colour of its background, or collapsed with no way to open it."""
-    hidden = [element for element in page.select("[style], font[color]")[:2000] if _is_invisible(element)]
+    hidden = [element for element in styled if _is_invisible(element)]
     for selector in _hiding_selectors("".join(styles)[:20_000])[:_MOST]:
         hidden += page.select(selector)[:_MOST]
     suspects = [element for element in outermost(hidden[: 10 * _MOST]) if not _is_for_screen_readers(element)]

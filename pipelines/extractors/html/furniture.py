@@ -81,24 +81,20 @@ def _candidates(page: Element) -> dict[Element, str]:
             found[element] = tag
         elif (role := element.attr("role")) in _ROLES:
             found[element] = role or ""
-        elif ((names := element.attr("class")) and (kind := _named(names[:200]))) or (
-            (name := element.attr("id")) and (kind := _named(name[:200])) and not _is_section(element)
+        elif kind := _kind_by_name(
+            (element.attr("class") or "")[:200], (element.attr("id") or "")[:100], tag == "section"
         ):
             found[element] = kind
     return found
 
 
-def _is_section(element: Element) -> bool:
-    """Manuals name a section after its heading, which may well be "Navigation"."""
-    return element.tag == "section" or element.has_class("section")
-
-
 @lru_cache(maxsize=4096)
-def _named(names: str) -> str | None:
-    for name in names.lower().split():
-        if match := _NAME.fullmatch(name):
-            return f".{match[1] or 'notice'}"
-    return None
+def _kind_by_name(classes: str, identifier: str, is_section: bool) -> str | None:
+    names = classes.lower().split()
+    # Manuals name a section after its heading, which may well be "Navigation".
+    if identifier and not is_section and "section" not in names:
+        names.append(identifier.lower())
+    return next((f".{match[1] or 'notice'}" for name in names if (match := _NAME.fullmatch(name))), None)
 
 
 def _is_furniture(element: Element, kind: str, page: _Page) -> bool:

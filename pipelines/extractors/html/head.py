@@ -92,7 +92,7 @@ class Head:
             names = [one.get("name") if isinstance(one, dict) else one for one in _listed(credited)]
             if people := [unescape(name) for name in names if isinstance(name, str) and "://" not in name]:
                 return "; ".join(people).encode("utf-8", "replace").decode()
-        byline = self._document.select_one("a[rel~=author], [itemprop=author]")
+        byline = self._document.select_one("a[rel~=author]") or self._document.select_one("span[itemprop=author]")
         return (byline.select_one("[itemprop=name]") or byline).text if byline else ""
 
     def _modified_at(self) -> datetime | None:
