@@ -71,6 +71,8 @@ class Config(Struct, frozen=True, rename="upper", kw_only=True):
     elasticsearch_ca: str | None = None
     elasticsearch_timeout: Annotated[float, Meta(gt=0, le=1e6)] = 60.0
     elasticsearch_buffer_length: Positive = 200
+    elasticsearch_shards: Annotated[int, Meta(ge=1, le=1024)] = 1
+    elasticsearch_replicas: Annotated[int, Meta(ge=0)] | None = None
     pardosa_home: str = ""
     pardosa_node_port: Annotated[int, Meta(ge=1, le=65535)] = 9200
     pardosa_node_heap_mb: Annotated[int, Meta(ge=256)] = 1024
@@ -122,6 +124,17 @@ def load(overrides: Mapping[str, Any] | None = None) -> Config:
         raise PardosaError(f"{FILE_NAME}: write each site as [[site]], with two brackets")
     sites = tuple(_site(table, f"{FILE_NAME}, site {number}") for number, table in enumerate(tables, start=1))
     return msgspec.structs.replace(config, sites=sites, scrapy=values)
+
+
+def as_environment(config: Config) -> dict[str, str]:
+    """The environment in which a child process, started in this folder, has the same settings."""
+    environment = dict(os.environ)
+    for name, value in ({name: getattr(config, name.lower()) for name in SETTINGS} | config.scrapy).items():
+        if isinstance(value, Secret | tuple):
+            environment[name] = value.text if isinstance(value, Secret) else ",".join(value)
+        elif isinstance(value, str | int | float):
+            environment[name] = str(value)
+    return environment
 
 
 def read_text(path: Path) -> str:

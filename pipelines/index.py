@@ -40,8 +40,7 @@ class IndexStage:
             if kept := signals.get(visits[number].known.id):
                 writing[number] = replace(copy, record=kept.onto(copy.record))
         items = [bulk.put(crawl.stores.cluster.index, copy.record) for copy in writing.values()]
-        urgent = any(visit.known.urgent for visit in visits)
-        answers = await in_thread(lambda: self._send(items, refresh=urgent))
+        answers = await in_thread(lambda: self._send(items))
         for (number, copy), answer in zip(writing.items(), answers, strict=True):
             if reason := answer.refusal or (answer.outdated and "the index holds a copy from a later time"):
                 result = Result(Outcome.REJECTED, reason)
@@ -50,10 +49,10 @@ class IndexStage:
                 visits[number] = replace(visits[number], copy=copy)
         return visits
 
-    def _send(self, items: list[bytes], *, refresh: bool) -> list[bulk.Answer]:
+    def _send(self, items: list[bytes]) -> list[bulk.Answer]:
         stores = self._crawl.stores
         while True:
             try:
-                return stores.writer.write(items, refresh=refresh)
+                return stores.writer.write(items)
             except bulk.IndexLostError:
                 reconcile(stores)

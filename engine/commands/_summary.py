@@ -13,10 +13,10 @@ from engine.reports.updates import HEADLINE, update_report
 def show(crawl: Crawl, named: Sequence[str], reason: str, *, to_stderr: bool) -> bool:
     """Returns whether every seed that the command named has led to a page."""
     pages = runs.page_count(crawl.database)
-    checked = named or [seed.url for seed in crawl.scope.seeds if not seed.paused]
+    checked = named or [seed.url for seed in crawl.scope.seeds if not (seed.paused or crawl.scope.is_banned(seed.url))]
     problems = attention.seed_problems(crawl.database, checked, finished=reason == "finished")
     fatal = [problem for problem in problems if problem.is_barren and (named or not pages)]
-    if len(fatal) < len(checked):
+    if not fatal or len(fatal) < len(checked):
         for line in _lines(crawl, reason, pages):
             print(plain(line), file=sys.stderr if to_stderr else sys.stdout, flush=True)
     for problem in problems:

@@ -18,7 +18,7 @@ from engine.frontier.visits import Copy, Validators, Visit
 from engine.model import Directives, Link, LinkKind, Listed, Record
 from engine.policy import outcomes
 from engine.policy.admission import Found, Role
-from engine.policy.outcomes import REDIRECTS, Outcome, Result
+from engine.policy.outcomes import NEEDS_JAVASCRIPT, REDIRECTS, Outcome, Result
 from engine.policy.politeness import http_time
 from engine.policy.scope import Seed
 from engine.upkeep import prints
@@ -174,7 +174,7 @@ def _page(fetched: Fetched, record: Record, content: Content, links: tuple[Link,
     canonical = content.canonical if content.canonical and urls.key(content.canonical) != known.id else None
     learnt_from = memory.profile.pages if memory.profile.pages < SETTLED_AFTER else None
     replaced = known.lead is not None and (marks.lead != known.lead or known.proposed_removal is False)
-    notes = [content.cut, "it seems to need JavaScript" if content.needs_javascript else None, *record.spam]
+    notes = [content.cut, NEEDS_JAVASCRIPT if content.needs_javascript else None, *record.spam]
     return fetched.visit(
         Result(Outcome.ADDED if known.digest is None else Outcome.CHANGED, "; ".join(filter(None, notes))),
         copy=Copy(record, marks, urls.key(canonical) if canonical else None, learnt_from, replaced),

@@ -61,6 +61,7 @@ def begin(stores: Stores, request: Request) -> tuple[Crawl, list[str]]:
 def finish(crawl: Crawl) -> None:
     """Everything crawled is searchable before the link pass begins."""
     stores = crawl.stores
+    crawl.run.stop_fetching()
     reading.refresh(stores.cluster, stores.cluster.index)
     if settle.is_needed(stores):
         crawl.run.tally(Counter({REMOVED: sweep(stores)}) + settle.settle(stores))

@@ -10,7 +10,9 @@ from engine.policy.holds import Target
 
 def chain(database: Database, key: int) -> list[Row]:
     """The URL's row and that of each hop after it, as far as they are known, and once round any loop."""
-    query = sql.select(urls, pages.c.version, pages.c.merged_into).outerjoin(pages, pages.c.id == urls.c.id)
+    query = sql.select(urls, pages.c.version, pages.c.merged_into, pages.c.private).outerjoin(
+        pages, pages.c.id == urls.c.id
+    )
     hops: dict[int, Row] = {}
     while key and key not in hops and len(hops) <= MAX_REDIRECTS + 1:
         found = database.rows(query.where(urls.c.id == key))

@@ -42,6 +42,10 @@ class Run:
         with self._counting:
             self.counts = self.counts + more  # A new object, since another thread may be reading the old one.
 
+    def stop_fetching(self) -> None:
+        """Whoever submits a URL from now on must fetch it by other means."""
+        self._database.execute(runs.update().where(runs.c.id == self.id).values(alive_until=0))
+
     def end(self, reason: str) -> None:
         ending = {"ended_at": self._database.now(), "alive_until": 0, "reason": reason, "counts": self.counts}
         self._database.execute(runs.update().where(runs.c.id == self.id).values(**ending, pages=PAGE_COUNT))

@@ -44,9 +44,10 @@ def store(database: Database, kept: Iterable[Seed] = (), dropped: Iterable[Seed]
 
 def set_ban(database: Database, pattern: str, *, banned: bool) -> bool:
     """Returns whether the ban stood before."""
+    key = urls.key(pattern.partition("://")[2])  # A ban covers every scheme.
     with database.write() as connection:
-        stood = connection.execute(bans.delete().where(bans.c.id == urls.key(pattern))).rowcount > 0
+        stood = connection.execute(bans.delete().where(bans.c.id == key)).rowcount > 0
         if banned:
-            connection.execute(bans.insert().values(id=urls.key(pattern), pattern=pattern))
+            connection.execute(bans.insert().values(id=key, pattern=pattern))
         database.set_fact(connection, _VERSION, secrets.token_hex(8))
     return stood

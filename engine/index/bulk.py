@@ -58,15 +58,15 @@ class BulkWriter:
         self._waiting = waiting
         self._revive = revive
 
-    def write(self, items: Sequence[bytes], *, refresh: bool = False) -> list[Answer]:
+    def write(self, items: Sequence[bytes]) -> list[Answer]:
         answers: dict[int, Answer] = {}
         for batch in _batches(items):
-            self._write(batch, answers, _PATH + "&refresh=true" * refresh)
+            self._write(batch, answers)
         return [answers[number] for number in range(len(items))]
 
-    def _write(self, pending: dict[int, bytes], answers: dict[int, Answer], path: str) -> None:
+    def _write(self, pending: dict[int, bytes], answers: dict[int, Answer]) -> None:
         pause = 0.0
-        while reason := self._attempt(pending, answers, path):
+        while reason := self._attempt(pending, answers):
             pending = {number: item for number, item in pending.items() if number not in answers}
             self._waiting(reason)
             pause = min(2 * pause or 0.25, _LONGEST_PAUSE)
@@ -75,15 +75,15 @@ class BulkWriter:
         if pause:
             self._waiting(None)
 
-    def _attempt(self, pending: dict[int, bytes], answers: dict[int, Answer], path: str) -> str | None:
+    def _attempt(self, pending: dict[int, bytes], answers: dict[int, Answer]) -> str | None:
         """Adds the final answers to `answers`, and returns why any item has none."""
         try:
             if any(item.startswith(b'{"delete"') for item in pending.values()):
                 self._require_alias()
-            reply = self.cluster.request("POST", path, b"".join(pending.values()))
+            reply = self.cluster.request("POST", _PATH, b"".join(pending.values()))
         except ClusterError as error:
             if error.status == 413:
-                self._write_halves(pending, answers, path)
+                self._write_halves(pending, answers)
                 return None
             if isinstance(error, ClusterDownError):
                 with suppress(PardosaError):
@@ -103,13 +103,13 @@ class BulkWriter:
                 reason = f"the search cluster takes no writes: {detail}"
         return reason
 
-    def _write_halves(self, pending: dict[int, bytes], answers: dict[int, Answer], path: str) -> None:
+    def _write_halves(self, pending: dict[int, bytes], answers: dict[int, Answer]) -> None:
         items = list(pending.items())
         if len(items) == 1:
             answers[items[0][0]] = Answer(refusal="larger than the cluster accepts in one request")
             return
         for half in (items[: len(items) // 2], items[len(items) // 2 :]):
-            self._write(dict(half), answers, path)
+            self._write(dict(half), answers)
 
     def _require_alias(self) -> None:
         # require_alias does not cover deletes, and a versioned one would create an index with no mapping.

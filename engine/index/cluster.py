@@ -34,6 +34,7 @@ class Cluster:
     def __init__(self, config: Config, servers: Sequence[str]) -> None:
         addresses = [_parse(server) for server in servers]
         self.index = config.elasticsearch_index
+        self.shards, self.replicas = config.elasticsearch_shards, config.elasticsearch_replicas
         self.servers = [address._replace(auth=None).url.rstrip("/") for address in addresses]
         self._headers = _authorization(config, addresses[0].auth) if config.elasticsearch_servers else {}
         if config.elasticsearch_ca and not Path(config.elasticsearch_ca).is_file():

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-import msgspec
-
 from engine import urls
 from engine.index.cluster import Cluster, ClusterDownError, Json, describe
 from engine.index.documents import RECORD_FIELDS, from_source
@@ -12,14 +10,22 @@ from engine.model import Record
 
 def records(cluster: Cluster, addresses: Iterable[str]) -> dict[str, Record]:
     """The stored records, by URL. This sees writes that are not yet searchable."""
-    ids = [urls.document_id(address) for address in addresses]
+    found = documents(cluster, cluster.index, [urls.document_id(address) for address in addresses], RECORD_FIELDS)
+    return {record.url: record for record in (from_source(document["_source"]) for document in found)}
+
+
+def documents(cluster: Cluster, index: str, ids: Sequence[str], fields: Sequence[str] | bool = True) -> list[Json]:
     if not ids:
-        return {}
-    reply = cluster.request("POST", f"/{cluster.index}/_mget?_source_includes={','.join(RECORD_FIELDS)}", {"ids": ids})
-    if failed := next((document for document in reply["docs"] if "error" in document), None):
-        raise ClusterDownError(f"cannot read from the index {cluster.index}: {describe(failed['error'])[1]}")
-    found = (from_source(document["_source"]) for document in reply["docs"] if document["found"])
-    return {record.url: record for record in found}
+        return []
+    wanted = f"_source={str(fields).lower()}" if isinstance(fields, bool) else f"_source_includes={','.join(fields)}"
+    found = []
+    for document in cluster.request("POST", f"/{index}/_mget?{wanted}", {"ids": ids})["docs"]:
+        kind, reason = describe(document.get("error"))
+        if kind and kind != "index_not_found_exception":
+            raise ClusterDownError(f"cannot read from the index {index}: {reason}")
+        if document.get("found"):
+            found.append(document)
+    return found
 
 
 def refresh(cluster: Cluster, alias: str) -> None:
@@ -40,22 +46,8 @@ def scan(cluster: Cluster, index: str, fields: Sequence[str] | bool, size: int =
     cluster.request("DELETE", "/_search/scroll", {"scroll_id": reply["_scroll_id"]}, allow=[404])
 
 
-def linking_to(cluster: Cluster, addresses: Sequence[str], limit: int) -> list[tuple[int, list[str]]]:
-    """For each address, how many indexed pages link to it, and the first of them."""
-    searches = (
-        {"size": limit, "_source": ["url"], "track_total_hits": True, "query": {"term": {"links": address}}}
-        for address in addresses
-    )
-    body = b"".join(b"{}\n" + msgspec.json.encode(search) + b"\n" for search in searches)
-    replies = cluster.request("POST", f"/{cluster.index}/_msearch", body)["responses"] if body else []
-    hits = (_whole(reply)["hits"] for reply in replies)
-    return [(each["total"]["value"], sorted(hit["_source"]["url"] for hit in each["hits"])) for each in hits]
-
-
 def _whole(reply: Json) -> Json:
     """A partial answer would make stored pages look lost."""
-    if "error" in reply:
-        raise ClusterDownError(f"cannot read from the index: {describe(reply['error'])[1]}")
     shards = reply["_shards"]
     if shards["successful"] < shards["total"] or reply.get("timed_out"):
         raise ClusterDownError("part of the index did not answer")

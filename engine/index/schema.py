@@ -36,12 +36,19 @@ def version_of(body: Json) -> int:
     return int(body["mappings"]["_meta"]["version"])
 
 
+def sized(cluster: Cluster, body: Json) -> Json:
+    """The definition with the operator's numbers of shards and replicas."""
+    settings = {name: value for name, value in body["settings"].items() if name != "auto_expand_replicas"}
+    replicas = {"auto_expand_replicas": "0-1"} if cluster.replicas is None else {"number_of_replicas": cluster.replicas}
+    return body | {"settings": settings | replicas | {"number_of_shards": cluster.shards}}
+
+
 def _ensure(cluster: Cluster, alias: str, kind: str) -> Index:
     body = definition(kind)
     if (index := behind(cluster, alias)) is None:
         name = f"{alias}-v{version_of(body)}"
         try:
-            cluster.request("PUT", f"/{name}", body | {"aliases": {alias: {}}})
+            cluster.request("PUT", f"/{name}", sized(cluster, body) | {"aliases": {alias: {}}})
         except ClusterError as error:
             if error.kind != "resource_already_exists_exception":
                 raise

@@ -42,6 +42,8 @@ class Admission:
 
     def refusal(self, found: Found) -> Result | None:
         url = urls.identity(found.address)
+        if self.scope.is_banned(url):
+            return Result(Outcome.BANNED)
         if found.link is LinkKind.IMAGE:
             return Result(Outcome.IMAGE)
         if found.link is LinkKind.NOFOLLOW:
@@ -61,6 +63,6 @@ class Admission:
 
     def _serves_a_site(self, found: Found, decision: Result) -> bool:
         """A site's sitemaps and feeds often live outside its folder and its include patterns."""
-        if found.role is Role.PAGE or decision.outcome is Outcome.BANNED or "exclude" in decision.detail:
+        if found.role is Role.PAGE or "exclude" in decision.detail:
             return False
         return bool(found.root or self.scope.root_of(urls.authority(found.address)))

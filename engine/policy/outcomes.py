@@ -58,6 +58,8 @@ class Result(NamedTuple):
         return f"{self.outcome} ({self.detail})" if self.detail else str(self.outcome)
 
 
+NEEDS_JAVASCRIPT = "it seems to need JavaScript"
+
 GOOD = frozenset({Outcome.ADDED, Outcome.CHANGED, Outcome.UNCHANGED})
 MISSING = frozenset({Outcome.NOT_FOUND, Outcome.SOFT_404})
 BROKEN = MISSING | {Outcome.GONE}

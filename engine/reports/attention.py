@@ -1,7 +1,6 @@
 """What an operator should hear of after a crawl."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 import sqlalchemy as sql
@@ -13,6 +12,7 @@ from engine.frontier.database import Database, Row
 from engine.frontier.tables import hosts, pages, proposals, urls
 from engine.policy.outcomes import GOOD, Outcome, Result
 from engine.policy.politeness import PATIENCE
+from engine.reports.why import moment
 
 _MAX_LINES = 10
 
@@ -51,11 +51,7 @@ def lines(database: Database, focus: leases.Focus) -> Iterator[str]:
         )
     paused = leases.within(focus) & (hosts.c.next_allowed_at > database.now() + PATIENCE / 2)
     for name, until in database.rows(sql.select(hosts.c.name, hosts.c.next_allowed_at).where(paused).limit(_MAX_LINES)):
-        yield f"{name} has asked us to wait until {moment(until)}, by Retry-After or Crawl-delay."
-
-
-def moment(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
+        yield f"{name} has asked us to wait until {moment(until):%Y-%m-%d %H:%M} UTC, by Retry-After or Crawl-delay."
 
 
 def _cause(row: Row) -> str:

@@ -84,7 +84,7 @@ def _apply(database: Database, admission: Admission, old_scope: Scope, roots: se
     admitted, reread = Sightings(admission), []
     refused: list[dict[str, Any]] = []
     for row in batch:
-        if row.due_at is None and row.outcome in _NOT_BY_SCOPE:
+        if row.due_at is None and row.outcome in _NOT_BY_SCOPE and not admission.scope.is_banned(row.url):
             continue
         found = Found(
             row.url, row.depth, role=Role(row.role), hops=row.hops, root=row.root if row.root in roots else None

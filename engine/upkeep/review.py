@@ -32,11 +32,17 @@ def review(stores: Stores, started_at: float, due_by: float) -> Counter[str]:
     )
     counts: Counter[str] = Counter()
     for (host,) in database.rows(waiting):
-        counts += review_host(stores, host, started_at)
+        counts += _review_host(stores, host, started_at)
     return counts
 
 
-def review_host(stores: Stores, host: int, started_at: float) -> Counter[str]:
+def review_one(stores: Stores, host: int, key: int) -> None:
+    """A submitted URL does not wait for the rest of its site."""
+    if stores.database.rows(sql.select(proposals.c.id).where(proposals.c.id == key)):
+        _review_host(stores, host, stores.database.now() - DAY, only=key)
+
+
+def _review_host(stores: Stores, host: int, started_at: float, only: int | None = None) -> Counter[str]:
     database, config, now = stores.database, stores.config, stores.database.now()
     limits = holds.Limits(config.pardosa_hold_days * DAY, config.pardosa_retire_days * DAY, max(started_at, now - HOUR))
     lately = (urls.c.host_id == host) & (urls.c.removed_at >= max(started_at, now - DAY)) & urls.c.due_at.is_not(None)
@@ -47,6 +53,8 @@ def review_host(stores: Stores, host: int, started_at: float) -> Counter[str]:
             lately_removed=database.scalar(sql.select(sql.func.count()).where(lately)),
             limits=limits,
         )
+        if only:
+            ruling = holds.Ruling(*([key for key in keys if key == only] for keys in ruling))
         for chunk in chunks(ruling.hold):
             database.execute(proposals.update().where(proposals.c.id.in_(chunk), ~proposals.c.held).values(held=True))
         return _apply(stores, ruling.apply)

@@ -1,0 +1,5 @@
+import sys
+
+from engine.commands import main
+
+sys.exit(main())

@@ -1,0 +1,45 @@
+"""Fetch a page now, and return when it is searchable."""
+
+import argparse
+
+from engine.commands._terminal import fail, note, plain, print_json
+from engine.config import Config
+from engine.crawl import typed
+from engine.frontier import seeds
+from engine.frontier.runs import Run
+from engine.policy.outcomes import Outcome
+from engine.upkeep.stores import Stores
+from engine.upkeep.submission import submit
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("url", nargs="?", help="without one, fetch those that were submitted and still wait")
+    parser.add_argument("--json", action="store_true")
+
+
+def run(arguments: argparse.Namespace, config: Config) -> int:
+    stores = Stores(config, note)
+    if arguments.url is None:
+        _fetch_submitted(stores)
+        return 0
+    (url,) = typed.with_schemes([typed.checked(arguments.url, "the URL")], seeds.load_scope(stores.database).starts)
+    result = submit(stores, url, trusted=True, fetch=lambda: _fetch_submitted(stores))
+    succeeded = result.searchable or result.outcome == Outcome.LISTING
+    if arguments.json:
+        print_json(result)
+    elif succeeded:
+        print(plain(f"{result.url}: {result.message}"))
+    else:
+        fail(f"{result.url}: {result.message}")
+    return 0 if succeeded else 1
+
+
+def _fetch_submitted(stores: Stores) -> None:
+    from engine.commands import _crawling  # With a crawl running, Scrapy is never needed here.
+    from engine.crawl.context import Crawl
+
+    crawl = Crawl(stores, Run(stores.database, "submit"), chosen=frozenset(), forever=False)
+    reason = _crawling.fetch(crawl, _crawling.scrapy_settings(stores.config))
+    crawl.run.end(reason)
+    if reason == "shutdown":
+        raise KeyboardInterrupt

@@ -1,0 +1,156 @@
+"""Everything that is known of one URL, fetched or not."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import sqlalchemy as sql
+from msgspec import Struct
+
+from engine import urls as url_identity
+from engine.errors import PardosaError
+from engine.frontier import hosts, links, redirects, seeds, visits
+from engine.frontier.database import Database, Row
+from engine.frontier.tables import pages, proposals
+from engine.index import reading
+from engine.model import Record
+from engine.policy import traps
+from engine.policy.outcomes import GOOD, MISSING, Outcome, Result
+from engine.policy.robots import Robots
+from engine.policy.scope import Scope, Seed
+from engine.upkeep.stores import Stores
+
+_MAX_LISTED = 20
+
+
+class Fetch(Struct, frozen=True):
+    at: datetime
+    outcome: str
+    detail: str
+
+
+class Explanation(Struct, frozen=True, kw_only=True):
+    url: str
+    summary: str
+    seen: bool
+    in_index: bool | None  # None if the cluster did not answer.
+    scope: str
+    robots: str
+    outcome: str | None = None
+    detail: str = ""
+    depth: int | None = None
+    found_on: str | None = None
+    linked_from: list[str] = []
+    linked_from_count: int = 0
+    redirects_to: str | None = None
+    merged_into: str | None = None
+    duplicates: list[str] = []
+    demoted_for: list[str] = []
+    pending: str | None = None  # A removal or a rewrite that waits for review, or is held.
+    next_due_at: datetime | None = None
+    history: list[Fetch] = []
+
+
+def explain(stores: Stores, typed: str) -> Explanation:
+    database, scope = stores.database, seeds.load_scope(stores.database)
+    url = likeliest(database, scope, typed)
+    key = url_identity.key(url)
+    record, in_index = None, None
+    with suppress(PardosaError):
+        record = reading.records(stores.cluster, [url]).get(url)
+        in_index = record is not None
+    decision, robots = scope.decide(url), _robots(database, url)
+    rules = (
+        f"in scope of the seed {decision.url} (scope {decision.scope})" if isinstance(decision, Seed) else str(decision)
+    )
+    row = next(iter(redirects.chain(database, key)), None)
+    if row is None:
+        summary = f"Never seen: no crawled page or sitemap links to it. {_prospect(decision, robots, url)}"
+        return Explanation(url=url, summary=summary, seen=False, in_index=in_index, scope=rules, robots=robots)
+    folded = [
+        each for (each,) in database.rows(sql.select(pages.c.id).where(pages.c.merged_into == key).limit(_MAX_LISTED))
+    ]
+    names = links.addresses(database, {*folded, *filter(None, (row.referrer_id, row.target_id, row.merged_into))})
+    holders = links.holders(database, [key], _MAX_LISTED).get(key, links.Holders(0, []))
+    pending = _pending(database, key)
+    return Explanation(
+        url=url,
+        summary=_summary(row, names.get(row.merged_into), in_index, pending),
+        seen=True,
+        in_index=in_index,
+        scope=rules,
+        robots=robots,
+        outcome=row.outcome,
+        detail=row.detail,
+        depth=row.depth,
+        found_on=names.get(row.referrer_id),
+        linked_from=holders.first,
+        linked_from_count=holders.total,
+        redirects_to=names.get(row.target_id),
+        merged_into=names.get(row.merged_into),
+        duplicates=sorted(names[each] for each in folded),
+        demoted_for=_demotions(record),
+        pending=pending,
+        next_due_at=None if row.due_at is None else moment(max(row.due_at, database.now())),
+        history=[Fetch(moment(at), outcome, detail) for at, outcome, detail in visits.history(row.history)],
+    )
+
+
+def likeliest(database: Database, scope: Scope, typed: str) -> str:
+    """A URL typed without its scheme gets the one under which it, or its site, is known."""
+    spelled = [typed] if url_identity.has_scheme(typed) else [typed, f"http://{typed.strip()}"]
+    candidates = [url_identity.identity(url) for url in map(url_identity.from_typed, spelled) if url]
+    if not candidates:
+        raise PardosaError(f"'{typed}' is not a URL that can be crawled")
+    known = links.addresses(database, [url_identity.key(url) for url in candidates]).values()
+    origins = {url_identity.origin(start) for start in scope.starts}
+    return max(candidates, key=lambda url: (url in known, url_identity.origin(url) in origins))
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(round(seconds), UTC)
+
+
+def _summary(row: Row, merged_into: str | None, in_index: bool | None, pending: str | None) -> str:
+    result = Result(Outcome(row.outcome), row.detail)
+    if merged_into:
+        return f"A duplicate: it is in the index as {merged_into}"
+    if row.version is None:
+        if row.outcome == Outcome.QUEUED:
+            return "Not in the index yet: it is waiting in the queue."
+        return f"{'Removed from' if row.removed_at else 'Not in'} the index: {result}."
+    if in_index is False:
+        return "It was indexed, but the index has lost it. The next crawl brings it back."
+    if pending:
+        return f"In the index for now. {pending}"
+    if row.outcome in GOOD:
+        return "In the index."
+    return f"In the index as last read. Since then: {result}." + " Once more, and it goes." * (row.outcome in MISSING)
+
+
+def _pending(database: Database, key: int) -> str | None:
+    query = sql.select(proposals.c.record.is_(None), proposals.c.reason, proposals.c.held).where(proposals.c.id == key)
+    for is_removal, reason, held in database.rows(query):
+        change = f"Its removal ({reason})" if is_removal else "Its new text"
+        return f"{change} is held: see `pardosa status`." if held else f"{change} waits for its site's crawl to end."
+    return None
+
+
+def _robots(database: Database, url: str) -> str:
+    stored = hosts.load_robots(database, url_identity.origin(url))
+    if stored is None:
+        return "not read yet"
+    return "allowed" if Robots(stored.body).allows(url) else "forbidden"
+
+
+def _prospect(decision: Seed | Result, robots: str, url: str) -> str:
+    if isinstance(decision, Result):
+        return f"It would be refused: {decision}."
+    if robots == "forbidden":
+        return "It is in scope, but robots.txt forbids it."
+    if reason := traps.malformed(url):
+        return f"It would be taken for a trap: {reason}."
+    return "It is in scope, and `pardosa submit` adds it."
+
+
+def _demotions(record: Record | None) -> list[str]:
+    return [*record.spam, *["part of a link farm"] * record.link_farm] if record else []
