@@ -1,0 +1,84 @@
+"""The crawler that `serve` keeps beside it. It is started again if it ends, and never outlives its parent.
+
+The child holds one end of a pipe. However the parent dies, the system closes the other end, and the child stops.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+
+from engine.commands import main
+from engine.errors import PardosaError
+from engine.frontier import seeds
+from engine.upkeep.stores import Stores
+
+_POLL_SECONDS = 1.0
+_LONGEST_PAUSE = 60.0
+_STOP_SECONDS = 10.0  # A crawl loses nothing if it is cut short after this.
+
+
+class CrawlerBeside:
+    def __init__(self, stores: Stores, settings: Sequence[tuple[str, str]]) -> None:
+        self.state = "starting"
+        self.restarts = 0
+        self._stores = stores
+        self._command = [sys.executable, "-P", "-m", __name__, *(f"-s{name}={value}" for name, value in settings)]
+        self._lifeline, self._held = os.pipe()
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._supervise, daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closed.set()
+        os.close(self._held)
+        self._thread.join(_STOP_SECONDS + 5)
+
+    def _supervise(self) -> None:
+        pause = _POLL_SECONDS
+        while not self._closed.is_set():
+            if not self._has_seeds():
+                self.state = "waiting for a first site"
+                self._stores.say_once("There is nothing to crawl yet. Add a site with: pardosa crawl URL")
+                self._closed.wait(_POLL_SECONDS)
+                continue
+            started = time.monotonic()
+            status = self._crawl()
+            if not self._closed.is_set():
+                pause = _POLL_SECONDS if time.monotonic() - started > _LONGEST_PAUSE else min(2 * pause, _LONGEST_PAUSE)
+                self.state = f"ended with status {status}, and about to start again"
+                self.restarts += 1
+                self._stores.say(f"The crawler ended with status {status}. It starts again in {pause:.0f} s.")
+                self._closed.wait(pause)
+
+    def _has_seeds(self) -> bool:
+        try:
+            return bool(self._stores.config.sites or seeds.load_scope(self._stores.database).seeds)
+        except PardosaError:
+            return True  # The crawler will say what is wrong.
+
+    def _crawl(self) -> int:
+        # In a session of its own, it does not take the terminal's Ctrl-C as a second, forced stop.
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "errors": "replace"}
+        with subprocess.Popen(self._command, stdin=self._lifeline, start_new_session=True, **output) as child:  # type: ignore[call-overload]
+            self.state = "running"
+            for line in child.stdout:
+                self._stores.say(f"crawler: {line.rstrip()}")
+        return int(child.returncode)
+
+
+def _stop_with_parent() -> None:
+    os.read(0, 1)
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(_STOP_SECONDS)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    sys.exit(main(["crawl", "--forever", *sys.argv[1:]]))

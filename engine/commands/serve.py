@@ -1,0 +1,63 @@
+"""Run the search site and its API, with the crawler beside it."""
+
+import argparse
+import gc
+import signal
+import socket
+from contextlib import ExitStack, closing, suppress
+
+from engine.commands._terminal import note
+from engine.config import Config
+from engine.errors import PardosaError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: this machine only)")
+    parser.add_argument("--port", type=int, default=8000, help="default: 8000; 0 takes any free one")
+    parser.add_argument("--no-crawl", action="store_true", help="serve the index as it is")
+
+
+def run(arguments: argparse.Namespace, config: Config) -> int:
+    import uvicorn  # These are slow to import, and --help has no need of them.
+
+    from engine.commands._beside import CrawlerBeside
+    from engine.web.app import build
+    from engine.web.site import Site
+
+    # Uvicorn raises the signal again once it has stopped, and the crawler must still be stopped after that.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        listener = stack.enter_context(_listen(arguments.host, arguments.port))
+        site = Site(config, note)
+        stack.callback(site.usage.close)
+        if not arguments.no_crawl:
+            site.crawler = stack.enter_context(closing(CrawlerBeside(site.stores, arguments.settings)))
+        options = uvicorn.Config(
+            build(site),
+            lifespan="off",
+            ws="none",
+            log_level="warning",
+            access_log=False,  # It would pair each visitor's address with their queries.
+            server_header=False,
+            forwarded_allow_ips=config.pardosa_trusted_proxies,
+            timeout_graceful_shutdown=5,
+        )
+        host, port = listener.getsockname()[:2]
+        address = f"http://{f'[{host}]' if ':' in host else host}:{port}{site.root}"
+        print(f"Search at {address}/", flush=True)
+        token_place = site.access.token_file or "PARDOSA_OPERATOR_TOKEN"
+        note(f"The operator's pages are at {address}/operator, and their token is in {token_place}")
+        gc.freeze()
+        uvicorn.Server(options).run([listener])
+    return 0
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    if not 0 <= port <= 65_535:
+        raise PardosaError("--port takes a number from 0 to 65535")
+    try:
+        family, *_, address = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)[0]
+        return socket.create_server(address, family=family, backlog=2048)
+    except (OSError, UnicodeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (")[0].lower()
+        raise PardosaError(f"cannot listen on {host} port {port}: {cause}. See --host and --port") from None

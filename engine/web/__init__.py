@@ -1,0 +1,1 @@
+"""The search site, its JSON API and the operator's pages."""

@@ -1,0 +1,44 @@
+"""The routes and the middleware, put together."""
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.responses import RedirectResponse
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from engine.errors import PardosaError
+from engine.web import api, browsing, faults, searching
+from engine.web.headers import Finishing
+from engine.web.rendering import STATIC
+from engine.web.site import Site
+
+_LARGEST_BODY = 64 * 1024
+
+
+def build(site: Site) -> Starlette:
+    cors = Middleware(
+        CORSMiddleware, allow_origins=site.cors_origins, allow_methods=["GET", "POST"], expose_headers=["retry-after"]
+    )
+    # Other origins may read the API alone, and only as strangers.
+    api_app = Starlette(routes=api.ROUTES, middleware=[cors] if site.cors_origins else [], exception_handlers=_HANDLERS)
+    routes: list[BaseRoute] = [
+        Mount("/api", api_app),
+        *searching.ROUTES,
+        *browsing.ROUTES,
+        Mount("/static", StaticFiles(directory=STATIC)),
+    ]
+    if site.root:
+        routes = [Mount(site.root, routes=routes), Route("/", RedirectResponse(f"{site.root}/"))]
+    app = Starlette(
+        routes=routes,
+        middleware=[Middleware(Finishing, site.traffic, site.root)],
+        exception_handlers=_HANDLERS,
+        max_body_size=_LARGEST_BODY,
+    )
+    app.state.site = api_app.state.site = site
+    return app
+
+
+_HANDLERS = dict.fromkeys((HTTPException, PardosaError, Exception), faults.reply)

@@ -1,0 +1,78 @@
+"""The site's hold on the search cluster. The site runs without one, and takes it up again when it is back."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from engine.config import Config
+from engine.errors import PardosaError
+from engine.index.cluster import Cluster, ClusterDownError, connect
+from engine.search.service import SearchService
+
+_PATIENCE = 15.0  # A visitor will not wait as long as a bulk write may.
+_RETRY_SECONDS = 3.0
+
+
+class _Connection(NamedTuple):
+    cluster: Cluster
+    public: SearchService
+    private: SearchService
+
+
+class Backend:
+    def __init__(self, config: Config, say: Callable[[str], None]) -> None:
+        self._config = replace(config, elasticsearch_timeout=min(config.elasticsearch_timeout, _PATIENCE))
+        self._say = say
+        self._connection: _Connection | None = None
+        self._reviving = threading.Lock()
+        self._fault = ""
+        try:
+            cluster = connect(self._config, say)
+        except PardosaError as error:
+            if config.elasticsearch_servers:
+                raise  # Nothing was sent yet, so a setting is at fault.
+            self.report(error)
+        else:
+            self._adopt(cluster)
+
+    @property
+    def cluster(self) -> Cluster:
+        return self._connected().cluster
+
+    def service(self, *, show_private: bool) -> SearchService:
+        connection = self._connected()
+        return connection.private if show_private else connection.public
+
+    def report(self, error: PardosaError) -> None:
+        """Tells the operator once, and starts the local node again if that is what has failed."""
+        self._tell(error)
+        if not self._config.elasticsearch_servers and self._reviving.acquire(blocking=False):
+            threading.Thread(target=self._revive, daemon=True).start()
+
+    def _revive(self) -> None:
+        try:
+            cluster = connect(self._config, self._say)
+            if not self._connection:
+                self._adopt(cluster)
+        except PardosaError as error:
+            self._tell(error)
+            time.sleep(_RETRY_SECONDS)
+        finally:
+            self._reviving.release()
+
+    def _tell(self, error: PardosaError) -> None:
+        if str(error) != self._fault:
+            self._say(f"Search is unavailable: {error}")
+        self._fault = str(error)
+
+    def _adopt(self, cluster: Cluster) -> None:
+        public, private = (SearchService(cluster, self._config, show_private=shown) for shown in (False, True))
+        self._connection = _Connection(cluster, public, private)
+
+    def _connected(self) -> _Connection:
+        if not self._connection:
+            raise ClusterDownError(self._fault)
+        return self._connection

@@ -1,0 +1,106 @@
+"""Values as a page shows them. Only `marked` returns markup, and it escapes all that it is given."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from urllib.parse import unquote
+
+from markupsafe import Markup, escape
+
+from engine import urls
+from engine.query.filters import CONTENT_TYPES
+from engine.search.model import Span
+
+# Controls, and the overrides that would make text read as something else.
+_UNSHOWN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LANGUAGES = dict(
+    re.findall(
+        r"(\w+):(\w+)",
+        "ar:Arabic bg:Bulgarian bn:Bengali ca:Catalan cs:Czech cy:Welsh da:Danish de:German el:Greek en:English "
+        "es:Spanish et:Estonian eu:Basque fa:Persian fi:Finnish fr:French ga:Irish he:Hebrew hi:Hindi hr:Croatian "
+        "hu:Hungarian id:Indonesian is:Icelandic it:Italian ja:Japanese ko:Korean la:Latin lt:Lithuanian lv:Latvian "
+        "nb:Bokmål nl:Dutch nn:Nynorsk no:Norwegian pl:Polish pt:Portuguese ro:Romanian ru:Russian sk:Slovak "
+        "sl:Slovene sr:Serbian sv:Swedish ta:Tamil th:Thai tr:Turkish uk:Ukrainian ur:Urdu vi:Vietnamese zh:Chinese",
+    )
+)
+
+
+def shown(value: object) -> object:
+    """Applied to everything that a template prints."""
+    return _UNSHOWN.sub(" ", value) if type(value) is str else "" if value is None else value
+
+
+def marked(text: str, spans: Iterable[Span]) -> Markup:
+    text, parts, done = _UNSHOWN.sub(" ", text), [], 0
+    for start, end in spans:
+        parts += [escape(text[done:start]), Markup("<mark>%s</mark>") % text[start:end]]
+        done = end
+    return Markup().join([*parts, text[done:]])
+
+
+def is_linkable(url: str) -> bool:
+    """Only schemes that the crawler fetches, so never `javascript:` or `data:`."""
+    return url.startswith(urls.SCHEMES)
+
+
+def readable(url: str) -> str:
+    """Letters of any script are spelt out. Other escapes stay, so the address still means the same."""
+    return re.sub(r"(?:%[89A-Fa-f][0-9A-Fa-f])+", _spelt_out, url)
+
+
+def _spelt_out(escapes: re.Match[str]) -> str:
+    text = unquote(escapes[0])
+    return text if text.isprintable() and "\ufffd" not in text else escapes[0]
+
+
+def number(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}"
+
+
+def counted(value: int, noun: str) -> str:
+    return f"{value:,} {noun}{'s' * (value != 1)}"
+
+
+def size(count: int) -> str:
+    if count < 1000:
+        return counted(count, "byte")
+    return f"{count / 1000:.0f} kB" if count < 999_500 else f"{count / 1e6:,.1f} MB"
+
+
+def day(value: str | float | datetime) -> str:
+    when = _in_utc(value)
+    return f"{when.day} {when:%b %Y}"
+
+
+def moment(value: str | float | datetime | None) -> str:
+    return f"{day(value)}, {_in_utc(value):%H:%M} UTC" if value else ""
+
+
+def _in_utc(value: str | float | datetime) -> datetime:
+    if isinstance(value, str):
+        value = datetime.fromisoformat(value)
+    return value.astimezone(UTC) if isinstance(value, datetime) else datetime.fromtimestamp(value, UTC)
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def language(code: str) -> str:
+    return _LANGUAGES.get(code, code)
+
+
+def kind(content_type: str) -> str:
+    known: Iterable[str] = (name for name, types in CONTENT_TYPES.items() if content_type in types)
+    return next(iter(known), content_type.rpartition("/")[2]).upper()
+
+
+def sentence(text: str) -> str:
+    """An error's message, which is written to follow `pardosa: `."""
+    return text[:1].upper() + text[1:] + "." * (not text.endswith((".", "?")))
+
+
+FILTERS = (marked, readable, number, counted, size, day, moment, duration, language, kind, sentence)

@@ -1,0 +1,80 @@
+"""Every failure as a reply. A visitor learns what to do about it, and nothing of the machines behind the site."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from msgspec import Struct
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from engine.errors import PardosaError
+from engine.frontier.database import StateError
+from engine.index.cluster import ClusterError
+from engine.query.tree import QueryError
+from engine.search.model import NotFoundError, NothingCrawledError
+from engine.web import rendering
+from engine.web.headers import PROTECTIONS
+from engine.web.site import site_of
+
+_RETRY = {"retry-after": "10"}
+_HEADINGS = {
+    401: "The operator's token is needed",
+    403: "That is not allowed",
+    404: "Nothing here",
+    409: "Nothing to search yet",
+    429: "Please slow down",
+    500: "Something went wrong",
+    503: "Search is unavailable",
+}
+
+
+class Error(Struct, frozen=True, omit_defaults=True):
+    """`position` is where in the query the fault lies, in characters from 0."""
+
+    error: str
+    position: int | None = None
+
+
+class Fault(NamedTuple):
+    status: int
+    message: str
+    headers: Mapping[str, str] | None = None
+
+
+def reply(request: Request, error: Exception) -> Response:
+    status, message, headers = fault = _fault(request, error)
+    if request.scope["path"].removeprefix(site_of(request).root).startswith(("/api/", "/metrics")):
+        response = rendering.json(Error(message, error.position if isinstance(error, QueryError) else None), status)
+    else:
+        heading = _HEADINGS.get(status, "That cannot be done")
+        query = request.query_params.get("q", "")
+        response = rendering.page(request, "fault.html", status, fault=fault, heading=heading, q=query)
+    response.headers.update(headers or {})
+    return response
+
+
+def _fault(request: Request, error: Exception) -> Fault:
+    site = site_of(request)
+    match error:
+        case HTTPException(status_code=404, detail="Not Found"):
+            return Fault(404, "there is no such page on this site")
+        case HTTPException():
+            return Fault(error.status_code, error.detail, error.headers)
+        case NothingCrawledError():
+            return Fault(409, "no pages have been crawled yet. The operator can start with: pardosa crawl URL")
+        case NotFoundError():
+            return Fault(404, str(error))
+        case ClusterError(status=400):
+            site.say(str(error))
+            return Fault(400, "the search cluster cannot run this query. Try a simpler one")
+        case ClusterError():
+            site.backend.report(error)
+            return Fault(503, "the search cluster is not answering. Nothing is lost: try again in a moment", _RETRY)
+        case StateError():
+            site.say(str(error))
+            return Fault(503, "the site's records cannot be read just now. Try again in a moment", _RETRY)
+        case PardosaError():
+            return Fault(400, str(error))
+    # Starlette sends this one from outside all middleware.
+    return Fault(500, "this is a fault in Pardosa. Its log has the details", PROTECTIONS)

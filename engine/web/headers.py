@@ -1,0 +1,45 @@
+"""What every reply passes through on its way out: it gets the protective headers, and is counted."""
+
+import time
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from engine.web.metrics import Traffic
+
+PROTECTIONS = {
+    "content-security-policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",  # The sites in the results do not learn the query.
+    "cross-origin-opener-policy": "same-origin",
+}
+_RAW = [(name.encode(), value.encode()) for name, value in PROTECTIONS.items()]
+
+
+class Finishing:
+    def __init__(self, app: ASGIApp, traffic: Traffic, root: str) -> None:
+        self._app = app
+        self._traffic = traffic
+        self._static = f"{root}/static/"
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.perf_counter()
+
+        async def finish(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                caching = self._caching(scope, message["status"])
+                message["headers"] = [*message["headers"], *_RAW, (b"cache-control", caching)]
+                route = getattr(scope.get("route"), "path", "") or "other"
+                self._traffic.record(route, message["status"], time.perf_counter() - started)
+            await send(message)
+
+        await self._app(scope, receive, finish)
+
+    def _caching(self, scope: Scope, status: int) -> bytes:
+        """The operator sees private pages at the same addresses as anyone, so no shared cache may keep a reply."""
+        if status < 400 and scope["path"].startswith(self._static):
+            return b"public, max-age=31536000, immutable"
+        has_credentials = any(name in (b"cookie", b"authorization") for name, _ in scope["headers"])
+        return b"no-store" if has_credentials else b"private, no-cache"

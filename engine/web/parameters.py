@@ -1,0 +1,94 @@
+"""The query string's parameters. One table checks them for the pages and the API, and describes them for OpenAPI."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from engine.index.documents import RECORD_FIELDS
+from engine.search.model import MAX_REACH, MAX_RESULTS, RequestError, SearchRequest
+
+T = TypeVar("T", bound=Struct)
+Count = Annotated[int, Meta(ge=1, le=100, description="How many to return.")]
+Address = Annotated[str, Meta(max_length=8000, description="The page's URL.")]
+
+
+class Search(Struct, frozen=True):
+    q: Annotated[str, Meta(description="Words, or a query in Pardosa's language.")]
+    n: Annotated[int, Meta(ge=1, le=MAX_RESULTS, description="Results to a page.")] = 10
+    page: Annotated[int, Meta(ge=1, description=f"Pages reach the first {MAX_REACH:,} results.")] = 1
+    match: Annotated[Literal["all", "any"], Meta(description="Whether a page needs all the words.")] = "all"
+    sort: Annotated[Literal["relevance", "date"], Meta(description="By date, the newest come first.")] = "relevance"
+    linked: Annotated[
+        Literal["exclude", "include", "only"], Meta(description="URLs that are known only by the links to them.")
+    ] = "exclude"
+    fields: Annotated[str, Meta(description=f"Fields to add, with commas between: {', '.join(RECORD_FIELDS)}.")] = ""
+    match_case: Annotated[bool | None, Meta(description="A capitalised word matches only that case.")] = None
+    snippets: Annotated[bool, Meta(description="False is faster.")] = True
+    facets: Annotated[bool, Meta(description="Count the results by site, type, language and date.")] = False
+    related: Annotated[bool, Meta(description="Offer words that narrow the search.")] = False
+    best_bets: Annotated[bool, Meta(description="Add the pages that the top results link to.")] = False
+    explain: Annotated[bool, Meta(description="Add the named parts of each score.")] = False
+
+    def request(self) -> SearchRequest:
+        options = msgspec.structs.asdict(self)
+        options["fields"] = tuple(self.fields.replace(",", " ").split())
+        return SearchRequest(options.pop("q"), **options)
+
+
+class Complete(Struct, frozen=True):
+    q: Annotated[str, Meta(max_length=2000, description="What has been typed so far.")] = ""
+    n: Count = 8
+
+
+class Similar(Struct, frozen=True):
+    url: Address
+    n: Count = 10
+
+
+class Random(Struct, frozen=True):
+    n: Count = 10
+
+
+class Cached(Struct, frozen=True):
+    url: Address
+    q: Annotated[str, Meta(description="The query whose words are to be marked.")] = ""
+
+
+class Located(Struct, frozen=True):
+    url: Address
+
+
+class Nothing(Struct, frozen=True):
+    pass
+
+
+def read(given: Mapping[str, str], kind: type[T]) -> T:
+    """An empty value counts as none, since that is how a form sends a box left blank."""
+    try:
+        return msgspec.convert({name: value for name, value in given.items() if value}, kind, strict=False)
+    except msgspec.ValidationError as error:
+        name = re.findall(r"`(?:\$\.)?(\w+)`", str(error))[-1]
+        if not given.get(name):
+            raise RequestError(f"the parameter {name} is missing") from None
+        raise RequestError(f"{name} takes {_expected(schemas(kind)[name])}") from None
+
+
+def schemas(kind: type[Struct]) -> dict[str, dict[str, Any]]:
+    properties: dict[str, dict[str, Any]] = msgspec.json.schema(kind)["$defs"][kind.__name__]["properties"]
+    return properties
+
+
+def _expected(schema: dict[str, Any]) -> str:
+    match schema:
+        case {"enum": choices}:
+            return " or ".join(choices)
+        case {"minimum": least, "maximum": most}:
+            return f"a whole number from {least} to {most:,}"
+        case {"minimum": least}:
+            return f"a whole number from {least}"
+        case {"maxLength": most}:
+            return f"up to {most:,} characters"
+    return "true or false"

@@ -1,0 +1,93 @@
+// Every page works without this. It adds completion, and counts clicks in browsers that ignore `ping`.
+
+for (const link of document.querySelectorAll("a[ping]")) {
+  const address = link.getAttribute("ping");
+  link.removeAttribute("ping");
+  for (const kind of ["click", "auxclick"]) {
+    link.addEventListener(kind, (event) => event.button < 2 && navigator.sendBeacon(address));
+  }
+}
+
+document.querySelectorAll("input[data-complete]").forEach(offerCompletions);
+
+// The combobox pattern of WAI-ARIA: the focus stays in the box while the arrow keys move through the list.
+function offerCompletions(input) {
+  const list = Object.assign(document.createElement("ul"), { id: "completions", className: "completions" });
+  let typed = input.value;
+  let chosen = -1;
+  let timer, request;
+  set(list, { role: "listbox", "aria-label": "Completions" });
+  set(input, { role: "combobox", "aria-autocomplete": "list", "aria-controls": list.id });
+  input.after(list);
+  show([]);
+
+  function show(texts) {
+    list.replaceChildren(...texts.map((text, number) => {
+      const option = Object.assign(document.createElement("li"), { id: `completion-${number}`, dir: "auto" });
+      option.textContent = text;
+      return set(option, { role: "option" });
+    }));
+    list.hidden = !texts.length;
+    set(input, { "aria-expanded": !list.hidden });
+    input.removeAttribute("aria-activedescendant");
+    chosen = -1;
+  }
+
+  function stopAsking() {
+    clearTimeout(timer);
+    request?.abort();
+  }
+
+  function close() {
+    stopAsking();
+    show([]);
+  }
+
+  function move(step) {
+    stopAsking();
+    const places = list.children.length + 1; // What was typed is one of them.
+    chosen = ((chosen + 1 + step + places) % places) - 1;
+    [...list.children].forEach((option, number) => set(option, { "aria-selected": number === chosen }));
+    set(input, { "aria-activedescendant": list.children[chosen]?.id ?? "" });
+    input.value = list.children[chosen]?.textContent ?? typed;
+  }
+
+  async function ask() {
+    request = new AbortController();
+    try {
+      const reply = await fetch(`${input.dataset.complete}?${new URLSearchParams({ q: typed })}`, { signal: request.signal });
+      show((await reply.json()).completions ?? []);
+    } catch (error) {
+      if (error.name !== "AbortError") show([]);
+    }
+  }
+
+  input.addEventListener("input", () => {
+    typed = input.value;
+    stopAsking();
+    if (typed.trim()) timer = setTimeout(ask, 80);
+    else show([]);
+  });
+  input.addEventListener("keydown", (event) => {
+    if (list.hidden || event.isComposing) return;
+    if (event.key === "ArrowDown" || event.key === "ArrowUp") {
+      event.preventDefault();
+      move(event.key === "ArrowDown" ? 1 : -1);
+    } else if (event.key === "Escape") {
+      input.value = typed;
+      close();
+    }
+  });
+  input.addEventListener("blur", close);
+  list.addEventListener("mousedown", (event) => event.preventDefault());
+  list.addEventListener("click", ({ target }) => {
+    if (target === list) return;
+    input.value = target.textContent;
+    input.form.requestSubmit();
+  });
+}
+
+function set(element, attributes) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  return element;
+}
