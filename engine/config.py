@@ -59,6 +59,7 @@ class Site(Struct, frozen=True, forbid_unknown_fields=True):
     content: str | None = None  # CSS selector of the page's own text.
     ignore: str | None = None  # CSS selector of what counts as boilerplate.
     login: Login | None = None
+    javascript: bool = False  # Read its pages in a browser.
     publish: bool = False  # Show pages fetched with the login to everyone.
 
 

@@ -15,6 +15,8 @@ from engine.policy.scope import Scope, Seed, matcher
 from engine.upkeep.stores import Stores
 from pipelines.extractors.formats import check_selector
 
+_SITE_RULES = set(Site.__struct_fields__) & set(Seed.__struct_fields__)
+
 
 def update(stores: Stores, arguments: Sequence[str], scope_name: str | None) -> list[str]:
     """Returns the seeds that this command names: its arguments, or without any, the file's."""
@@ -51,9 +53,7 @@ def _of_site(site: Site, source: str, scope: Scope, stored: dict[str, Seed]) -> 
         matcher(pattern)
     for selector in filter(None, (site.content, site.ignore)):
         check_selector(selector)
-    rules = {
-        name: getattr(site, name) for name in ("scope", "include", "exclude", "delay", "content", "ignore", "publish")
-    }
+    rules = {name: getattr(site, name) for name in _SITE_RULES}
     addresses = typed.with_schemes([typed.checked(text, f"{FILE_NAME}: the seed") for text in site.seeds], scope.starts)
     return [
         Seed(url, needs_login=bool(site.login), landings=stored.get(url, Seed(url)).landings, source=source, **rules)

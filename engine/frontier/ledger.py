@@ -50,6 +50,7 @@ class Ledger:
             wanted = {"run": self._run.id, "ids": list({visit.known.host_id for visit in visits})}
             held = set(connection.scalars(_STILL_HELD, wanted))
             visits = [visit for visit in visits if visit.known.host_id in held]
+            visits = _still_valid(connection, visits)
             verdicts = [self._judge(visit) for visit in visits]
             if visits:
                 connection.execute(_UPDATE_URL, list(map(_url_row, visits, verdicts)))
@@ -140,6 +141,15 @@ class Ledger:
         self._settled.update(key for key, row in sightings.rows.items() if row["outcome"] == Outcome.OUT_OF_SCOPE)
         if not self._admission.depth_limit:
             self._settled.update(visit.known.id for visit in visits if visit.result.outcome is not Outcome.TRAP)
+
+
+def _still_valid(connection: sql.Connection, visits: Sequence[Visit]) -> Sequence[Visit]:
+    """A visit that relied on a copy which has gone meanwhile is dropped. Its URL is still due, and is read afresh."""
+    relying = {visit.known.id for visit in visits if visit.known.has_copy and not visit.copy}
+    if not relying:
+        return visits
+    void = relying - set(connection.scalars(sql.select(pages.c.id).where(pages.c.id.in_(relying))))
+    return [visit for visit in visits if visit.known.id not in void]
 
 
 def _url_row(visit: Visit, verdict: removal.Verdict) -> dict[str, Any]:

@@ -21,7 +21,8 @@ class Candidate(NamedTuple):
 def preference(page: Candidate, *, is_seed: bool, is_named: bool, inlinks: int) -> tuple[object, ...]:
     """Lowest first. `is_named` says that another copy calls this one canonical."""
     path = urls.path_and_query(page.url)
-    return (not is_named, not is_seed, "?" in path, urls.scheme(page.url) != "https", len(path), -inlinks, page.url)
+    form = ("?" in path, urls.scheme(page.url) != "https", path.count("/"), not path.endswith("/"))
+    return (not is_named, not is_seed, *form, -inlinks.bit_length(), len(path), -inlinks, page.url)
 
 
 def is_sane_hint(page: Record, canonical: Record) -> bool:

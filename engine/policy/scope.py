@@ -29,6 +29,7 @@ class Seed(Struct, frozen=True):
     ignore: str | None = None
     needs_login: bool = False
     publish: bool = False
+    javascript: bool = False
     landings: tuple[str, ...] = ()  # Where the seed redirects, hop by hop.
     source: str | None = None  # The settings file that lists it.
     paused: bool = False  # That file no longer does: its pages stay, unvisited.

@@ -14,7 +14,7 @@ from engine.frontier import links
 from engine.model import LinkKind
 from engine.upkeep.graph import Graph
 
-MAX_TEXTS = 100
+MAX_TEXTS = 1000
 _MAX_IN_MEMORY = 200_000
 
 

@@ -114,4 +114,6 @@ def _is_news(row: Row, refusal: Result) -> bool:
 
 def _reading_rules(scope: Scope, url: str) -> tuple[object, ...] | None:
     seed = scope.decide(url)
-    return (seed.content, seed.ignore, seed.needs_login, seed.publish) if isinstance(seed, Seed) else None
+    return (
+        (seed.content, seed.ignore, seed.needs_login, seed.publish, seed.javascript) if isinstance(seed, Seed) else None
+    )

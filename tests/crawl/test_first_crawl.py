@@ -164,7 +164,7 @@ def test_one_bad_page_costs_one_page(serve, indexed):
             "unreachable",
         ),
         "/noise": (lambda request: request.wfile.write(b"\xff\xfe nonsense\r\n\r\n") and None, "unreachable"),
-        "/nested": ("<div>" * 200_000, "unreadable"),
+        "/tags": ("<b>" * 1_100_000, "unreadable"),
         "/self": (redirect("/self"), "too many redirects"),
         "/nowhere": (redirect("file:///etc/passwd"), "error status"),
         "/" + "x" * 5000: ("", "URL too long"),
@@ -174,7 +174,7 @@ def test_one_bad_page_costs_one_page(serve, indexed):
         "/zipped": Reply(gzip.compress(page("zipped").encode()), headers={"Content-Encoding": "gzip"}),
     }
     site = serve({"/": page("home", *bad, *good), **good, **{path: reply for path, (reply, _) in bad.items()}})
-    crawl(site.url, DOWNLOAD_MAXSIZE=2_000_000, DOWNLOAD_TIMEOUT=2, RETRY_TIMES=0, CONCURRENT_REQUESTS_PER_DOMAIN=8)
+    crawl(site.url, DOWNLOAD_MAXSIZE=4_000_000, DOWNLOAD_TIMEOUT=2, RETRY_TIMES=0, CONCURRENT_REQUESTS_PER_DOMAIN=8)
     assert indexed(site).keys() == {"/", *good}
     assert {path: outcomes(site)[path] for path in bad} == {path: outcome for path, (_, outcome) in bad.items()}
 

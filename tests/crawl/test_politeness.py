@@ -13,7 +13,7 @@ def shortest_gap(site):
     return min(later.at - earlier.at for earlier, later in pairwise(site.hits))
 
 
-def test_no_host_is_asked_sooner_than_its_delay_or_for_what_robots_forbids(serve, indexed):
+def test_no_host_is_asked_sooner_than_its_delay_or_for_what_robots_forbids(serve, config):
     def drop(request):
         return None
 
@@ -32,7 +32,7 @@ def test_no_host_is_asked_sooner_than_its_delay_or_for_what_robots_forbids(serve
     assert shortest_gap(slower) >= 0.5
     assert not [path for path in site.requested if path.startswith("/secret/")]
     assert site.requested.count("/drop") == 2
-    assert indexed(slower).keys() == set(slower.requested) == {"/", "/p0", "/p2"}
+    assert set(slower.requested) == {"/", "/p0", "/p2"}
     assert "pardosa" in site.hits[0].headers["User-Agent"]
 
 

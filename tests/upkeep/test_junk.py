@@ -1,0 +1,153 @@
+import json
+import random
+import secrets
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from tests.support.commands import crawl, pardosa, recrawl, why
+from tests.support.sites import Reply, hub, page, prose, redirect
+from tests.support.state import outcomes
+
+
+def article(topic, extra="", head=""):
+    paragraphs = "".join(f"<p>{prose(f'{topic}{number}')}.</p>" for number in range(5))
+    return f"<title>{topic}</title>{head}<h1>{topic}</h1>{paragraphs}{extra}"
+
+
+def canonical(url):
+    return f'<link rel="canonical" href="{url}">'
+
+
+def found(query):
+    return json.loads(pardosa("search", query, "--json").stdout)["results"]
+
+
+def test_copies_give_one_result_under_the_best_url_and_another_takes_its_place(serve, indexed):
+    pages = {
+        "/wolves": article("wolves"),
+        "/mirror/wolves": article("wolves"),
+        "/wolves?print=1": article("wolves", "<footer>Printed on 2 March 2020</footer>"),
+        "/red": article("shirt", "<p>Colour: red</p>"),
+        "/blue": article("shirt", "<p>Colour: blue</p>"),
+    }
+    site = serve(pages | {"/": page("home", *pages, "/wolves?utm_source=mail", "/wolves;jsessionid=A1")})
+    crawl(site.url)
+    assert indexed(site).keys() == {"/", "/wolves", "/red", "/blue"}
+    assert indexed(site)["/wolves"]["duplicates"] == [f"{site.url}mirror/wolves", f"{site.url}wolves?print=1"]
+    assert why(f"{site.url}mirror/wolves")["merged_into"] == f"{site.url}wolves"
+    assert not [path for path in site.requested if "utm_" in path or "jsessionid" in path]
+    site.pages["/wolves"] = Reply(status=410)
+    recrawl()
+    assert indexed(site).keys() == {"/", "/mirror/wolves", "/red", "/blue"}
+    site.pages["/mirror/wolves"] = article("foxes")
+    recrawl(CONCURRENT_REQUESTS_PER_DOMAIN=4)
+    assert indexed(site).keys() == {"/", "/mirror/wolves", "/wolves?print=1", "/red", "/blue"}
+
+
+def test_a_canonical_hint_counts_only_when_it_is_sane(serve, indexed):
+    pages = {
+        "/a": article("a", head=canonical("/a.html")),
+        "/a.html": redirect("/a"),
+        "/s": article("b", head=canonical("/the/proper/name")),
+        "/t": article("b", "<p>Share this</p>", head=canonical("/the/proper/name")),
+        "/local": article("c", head=canonical("file:///usr/share/doc/c.html")),
+        "/homely": article("d", head=canonical("/")),
+        "/list": article("list"),
+        "/list?page=2": article("other", head=canonical("/list")).replace("<title>other", "<title>list"),
+        "/dead": article("e", head=canonical("/missing")),
+    }
+    site = serve(pages | {"/": page("home", *pages), "/the/proper/name": article("b")})
+    crawl(site.url, CONCURRENT_REQUESTS_PER_DOMAIN=8)
+    assert indexed(site).keys() == {
+        "/",
+        "/a",
+        "/the/proper/name",
+        "/local",
+        "/homely",
+        "/list",
+        "/list?page=2",
+        "/dead",
+    }
+    assert [outcomes(site)[path] for path in ("/s", "/t")] == ["added", "added"]
+
+
+def test_traps_are_cut_off_and_real_pagination_is_read_to_its_end(serve, indexed):
+    facets = {name: [f"{name}{letter}" for letter in "abcdef"] for name in ("colour", "size", "brand", "fabric", "cut")}
+
+    def generated(request):
+        address = urlsplit(request.path)
+        query = dict(parse_qsl(address.query))
+        if address.path.startswith("/events/"):
+            year, month = map(int, address.path.split("/")[2:])
+            months = [divmod(year * 12 + month - 1 + step, 12) for step in (-1, 1)]
+            return page(
+                f"Events {year}-{month}", *(f"/events/{y}/{m + 1:02}" for y, m in months), text="Nothing is on."
+            )
+        if address.path == "/shop":
+            links = [f"/shop?{urlencode(query | {name: value})}" for name in facets for value in facets[name]]
+            stock = random.Random(address.query).sample(["hat", "coat", "sock", "shirt", "glove"], 3)
+            return page("Shop", *links, text=" ".join([*stock, *query.values()]))
+        if address.path.startswith("/loop/"):
+            return page("Loop", "again/", text=request.path)
+        if address.path == "/forum":
+            return page("Forum", f"/forum?sid={secrets.token_hex(16)}", f"/forum?t=1&sid={secrets.token_hex(16)}")
+        if address.path == "/news":
+            number = int(query["page"])
+            text = prose(number) if number <= 120 else "No more news."
+            return page("News", f"/news?page={number + 1}", text=text)
+        if address.path == "/item":
+            return page(f"item {query['id']}")
+        return Reply(status=404)
+
+    items = [f"/item?kind=book&id={number}" for number in range(60)]
+    site = serve({"/": page("home", "/events/2020/01", "/shop", "/loop/", "/forum", "/news?page=1", *items)})
+    site.otherwise = generated
+    assert " trap" in crawl(site.url, CONCURRENT_REQUESTS_PER_DOMAIN=4).stdout
+    assert {*items, *(f"/news?page={number}" for number in range(1, 121))} <= indexed(site).keys()
+    asked = {
+        start: sum(path.startswith(start) for path in site.requested)
+        for start in ("/events", "/shop", "/loop", "/forum", "/news")
+    }
+    assert max(asked.values()) < 250, asked
+    cut = next(url for url, outcome in outcomes().items() if outcome == "trap" and "/events/" in url)
+    assert "brought nothing new" in why(cut)["detail"]
+
+
+def test_a_soft_404_in_the_sites_own_words_is_recognised(serve, indexed):
+    site = serve(hub(3))
+    site.otherwise = lambda request: (
+        f"<title>Acme</title><p>Our hamsters looked everywhere for {request.path} and gave up.</p>"
+    )
+    del site.pages["/p1"]
+    crawl(site.url, CONCURRENT_REQUESTS_PER_DOMAIN=8)
+    assert indexed(site).keys() == {"/", "/p0", "/p2"}
+    assert outcomes(site)["/p1"] == "soft 404"
+
+
+def test_a_word_in_every_pages_menu_leads_to_the_page_about_it(serve, indexed):
+    menu = "<table><tr><td>Welcome to the admissions and research pages of the college</td></tr></table>"
+    pages = hub(12) | {"/p5": page("How to apply", text=f"Admissions open in May. {prose('apply')}")}
+    site = serve({path: html.replace("<h1>", f"{menu}<h1>") for path, html in pages.items()})
+    crawl(site.url)
+    results = found("admissions")
+    assert results[0]["url"] == f"{site.url}p5"
+    assert not [each for each in results if "Welcome to" in each["snippet"]]
+    assert not [
+        it for it in indexed(site).values() if "admissions" in it["weighty_words"] and it["title"] != "How to apply"
+    ]
+
+
+def test_stuffing_and_link_farms_are_demoted_with_their_reason_and_a_gallery_is_not(serve, indexed):
+    farm, gallery = [f"/farm/{n}" for n in range(20)], [f"/gallery/{n}" for n in range(20)]
+    pages = {path: page(f"tarantula {path}", *farm, "/stuffed", text="tarantula") for path in farm}
+    pages |= {path: page(f"picture {path}", *gallery, text=prose(path, 8)) for path in gallery}
+    pages |= {
+        "/": page("home", "/honest", "/stuffed", farm[0], "/gallery/"),
+        "/gallery/": page("gallery", *gallery, text=prose("gallery", 10)),
+        "/honest": page("Spiders", text=f"The tarantula is large. {prose('honest')}"),
+        "/stuffed": page("tarantula", text="cheap tarantula buy tarantula " * 100),
+    }
+    site = serve(pages)
+    crawl(site.url)
+    assert {path for path, it in indexed(site).items() if it["link_farm"]} == set(farm)
+    assert why(f"{site.url}stuffed")["demoted_for"]
+    assert found("tarantula")[0]["url"] == f"{site.url}honest"
