@@ -22,6 +22,7 @@ def to_source(record: Record) -> Json:
         text = source[name]
         source[name] = composed(text) if isinstance(text, str) else [composed(line) for line in text]
     source["date"] = record.modified_at or record.fetched_at
+    source["anchor_count"] = len(set(record.anchors))
     source["url_words"] = [_url_words(url) for url in (record.url, *record.duplicates)]
     sites = {link.split("/", 3)[2] for link in record.links if "://" in link}
     source["link_hosts"] = sorted({urls.host(f"http://{site}/") for site in sites})
@@ -45,6 +46,7 @@ def linked_source(url: str, anchors: Sequence[str], rank: float, *, image: bool,
         "url": url,
         "host": urls.host(url),
         "anchors": [composed(text) for text in anchors],
+        "anchor_count": len(set(anchors)),
         "rank": rank,
         "image": image,
         "private": private,

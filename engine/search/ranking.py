@@ -16,12 +16,12 @@ Weights = Mapping[str, float]
 
 # Each word, with any ending.
 WORDS = {
-    "title": 0.5,
+    "title": 0.1,
     "headings": 0.25,
-    "anchors": 0.5,
+    "anchors": 0.25,
     "body": 1.0,
-    "summary": 0.1,
-    "url_words": 0.1,
+    "summary": 0.25,
+    "url_words": 0.5,
     "alt_text": 0.1,
     "author": 0.5,
     "meta_keywords": 0.2,
@@ -31,16 +31,20 @@ WORDS = {
 EXACT = {"title": 0.1, "headings": 0.1, "anchors": 0.25, "body": 0.25}
 # All the words in a row, and then close together.
 PHRASE = {"title": 0.25, "headings": 0.5, "anchors": 1.0, "body": 0.5}
-CLOSE = {"body": 0.5}
-CLOSE_SLOP = 8
+CLOSE = {"body": 2.0}
+CLOSE_SLOP = 50
+# A link whose whole text is the query, in any order.
+WHOLE_LINK = {"anchors": 2.0}
 # Each two neighbours of a long question.
-PAIRS = {"body": 0.1}
+PAIRS = {"body": 0.25}
 LINKS = 0.05  # The share that a page gains each time that its PageRank grows e times.
+VARIETY = 0.2  # The same for its number of different link texts, which a menu cannot raise.
 DEMOTION = 0.1
 JUNK: tuple[Json, Json] = ({"exists": {"field": "spam"}}, {"term": {"link_farm": True}})
 
 _MAIN_FIELDS = ("title", "anchors", "body")
 _NAMES = {"anchors": "link text", "body": "text", "url_words": "address", "boilerplate": "menus and footers"}
+_FOR_ONE_WORD = {"proximity": "text", "phrase": "exact forms"}
 _ADDRESS_POINTS = 1000
 _WITHOUT_STOP_WORDS = "stem_without_stop_words"
 # Where only filters were given, the factors alone decide the order.
@@ -58,6 +62,7 @@ def text_parts(text: str, languages: Sequence[str], weight: float = 1, *, lean: 
             # The better of the two readings counts, so a page gains nothing by having been stemmed twice.
             own = _weighted("best_fields", text, {f"stems.{code}": WORDS["body"] for code in languages}, weight)
             parts["text"] = [{"dis_max": {"queries": [*parts["text"], own]}}]
+        parts["whole link text"] = [_weighted("most_fields", text, WHOLE_LINK, weight, ".whole")]
         parts["exact forms"] = [_weighted("most_fields", text, EXACT, weight)]
         parts["proximity"] = [_weighted("phrase", text, CLOSE, weight, ".stem", slop=CLOSE_SLOP)]
         parts["phrase"] = [_weighted("phrase", text, PHRASE, weight, tie_breaker=1)]
@@ -84,7 +89,7 @@ def term_parts(terms: Iterable[Term], languages: Sequence[str], *, match_any: bo
             parts[_label(field)].append(_weighted("most_fields", text, forms, weight))
             continue
         for name, clauses in text_parts(text, languages, weight, lean=lean).items():
-            parts[name] += clauses
+            parts[_FOR_ONE_WORD.get(name, name) if len(words.split(text)) == 1 else name] += clauses
         if match_any and not lean:
             parts["proximity"] += [_weighted("phrase", pair, PAIRS, weight, ".stem") for pair in _pairs(text)]
     return parts
@@ -92,9 +97,9 @@ def term_parts(terms: Iterable[Term], languages: Sequence[str], *, match_any: bo
 
 def factors() -> dict[str, list[Json]]:
     """Each is a list of score functions to add up."""
-    page_rank = {"field_value_factor": {"field": "rank", "modifier": "ln1p", "missing": 1}, "weight": LINKS}
     return {
-        "PageRank": [{"weight": 1}, page_rank],
+        "PageRank": _growing_with("rank", LINKS),
+        "variety of links": _growing_with("anchor_count", VARIETY),
         **{
             name: [{"filter": junk, "weight": DEMOTION}] for name, junk in zip(("spam", "link farm"), JUNK, strict=True)
         },
@@ -117,6 +122,10 @@ def scored(conditions: Sequence[Json], parts: Parts) -> Json:
 def _weighted(kind: str, text: str, fields: Weights, weight: float, suffix: str = "", **options: object) -> Json:
     names = [f"{name}{suffix}^{share * weight:g}" for name, share in fields.items()]
     return multi_match(kind, text, names, **options)
+
+
+def _growing_with(field: str, share: float) -> list[Json]:
+    return [{"weight": 1}, {"field_value_factor": {"field": field, "modifier": "ln1p", "missing": 0}, "weight": share}]
 
 
 def _label(field: str) -> str:

@@ -7,7 +7,7 @@ from engine.search.model import TOP_SCORE, Result
 from engine.search.snippets import Marker, cut
 
 _ALWAYS = ("url", "title", "size", "date", "content_type", "language", "duplicates", "noarchive", "nosnippet")
-_FOR_SNIPPETS = ("body", "summary", "alt_text", "anchors")
+_FOR_SNIPPETS = ("body", "summary", "alt_text")
 _WHOLE_TEXT = ("body", "boilerplate")
 _EXCERPTS = (*_WHOLE_TEXT, "summary", "first_lines", "first_heading", "headings", "alt_text", "weighty_words")
 

@@ -131,12 +131,13 @@ class SearchService:
         first = max(0, (request.page - 1) * request.n - len(search.pinned))
         size = max(0, request.page * request.n - len(search.pinned)) - first
         voting = request.best_bets and request.page == 1
+        needed = [*["links"] * voting, *["anchors"] * (request.linked != "exclude")]
         body: Json = {
             "query": search.plan.query,
             "from": first,
             "size": max(size, associations.VOTERS) if voting else size,
             "track_total_hits": True,
-            "_source": source_fields((*request.fields, *["links"] * voting), snippets=request.snippets),
+            "_source": source_fields((*request.fields, *needed), snippets=request.snippets),
         }
         if search.pinned:
             body["post_filter"] = none_of({"ids": {"values": [hit["_id"] for hit in search.pinned]}})

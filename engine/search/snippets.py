@@ -63,11 +63,11 @@ class Marker:
 
     def passage(self, text: str, language: str | None) -> str | None:
         """The stretch of text with the most of the query's words, or None if it has none."""
-        lowered = text.replace("İ", "i").lower()  # The one letter that grows in lower case.
         longest = [(kind, parts, max(parts, key=len)) for kind, parts in self._sought[:_MOST_WORDS]]
         needles = [_needle(kind, parts, word, language) for kind, parts, word in longest]
+        lowered = _lower_case(text, ascii_only=self._whole.isascii())
         best, most = None, 0
-        for place in self._places(lowered, needles, language):
+        for place in self._places(text, lowered, needles, language):
             window = lowered[max(0, place - _LEAD) : place + LENGTH - _LEAD]
             count = 1 + sum(needle in window for needle in needles) + (self._whole in window)
             if count > most:
@@ -76,17 +76,17 @@ class Marker:
                     break
         return None if best is None else cut(text, best)
 
-    def _places(self, text: str, needles: list[str], language: str | None) -> Iterator[int]:
+    def _places(self, text: str, lowered: str, needles: list[str], language: str | None) -> Iterator[int]:
         if len(self._sought) > 1:
-            yield from islice(_word_starts(text, self._whole), 1)
+            yield from islice(_word_starts(lowered, self._whole), 1)
         for (kind, parts), needle in zip(self._sought, needles, strict=False):
             if len(parts) > 1:
                 between = r"[\W_]{0,4}" if kind != "word" else r"\w{0,4}[\W_]{0,4}"
-                if run := re.search(between.join(re.escape(part.lower()) for part in parts), text):
+                if run := re.search(between.join(re.escape(part.lower()) for part in parts), lowered):
                     yield run.start()
                     continue
             sought, seen = max(parts, key=len), 0
-            for place in islice(_word_starts(text, needle), 20 * _PLACES_PER_WORD):
+            for place in islice(_word_starts(lowered, needle), 20 * _PLACES_PER_WORD):
                 if (word := words.pattern().match(text, place)) and _same(kind, sought, word[0], language):
                     yield place
                     if (seen := seen + 1) == _PLACES_PER_WORD:
@@ -132,6 +132,13 @@ def _needle(kind: str, parts: tuple[str, ...], word: str, language: str | None) 
     return word.lower()[: max(shared, 2)]
 
 
+def _lower_case(text: str, *, ascii_only: bool) -> str:
+    """Every character keeps its place. One curly quote makes `str.lower` ten times slower than `bytes.lower`."""
+    if ascii_only:
+        return text.encode("latin-1", "replace").lower().decode("latin-1")
+    return text.replace("İ", "i").lower()
+
+
 def _word_starts(text: str, needle: str) -> Iterator[int]:
     place = -1
     while (place := text.find(needle, place + 1)) >= 0:
@@ -142,9 +149,9 @@ def _word_starts(text: str, needle: str) -> Iterator[int]:
 def _with_other_accents(text: str, needle: str) -> Iterator[int]:
     folded = words.fold(needle)
     if folded != needle:
-        yield from islice(_word_starts(text, folded), 1)
+        yield from islice(_word_starts(_lower_case(text, ascii_only=False), folded), 1)
     if not text.isascii() and folded.isascii():
-        for letter in islice(re.finditer(r"[ß-ɏḀ-ỿ]", text), 5000):
+        for letter in islice(re.finditer(r"[À-ɏḀ-ỿ]", text), 5000):
             start = max(0, letter.start() - len(folded))
             if folded in words.fold(text[start : letter.start() + len(folded)]):
                 yield letter.start()
