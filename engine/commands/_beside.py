@@ -9,9 +9,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
 
 from engine.commands import main
+from engine.config import as_environment
 from engine.errors import PardosaError
 from engine.frontier import seeds
 from engine.upkeep.stores import Stores
@@ -22,11 +22,10 @@ _STOP_SECONDS = 10.0  # A crawl loses nothing if it is cut short after this.
 
 
 class CrawlerBeside:
-    def __init__(self, stores: Stores, settings: Sequence[tuple[str, str]]) -> None:
+    def __init__(self, stores: Stores) -> None:
         self.state = "starting"
         self.restarts = 0
         self._stores = stores
-        self._command = [sys.executable, "-P", "-m", __name__, *(f"-s{name}={value}" for name, value in settings)]
         self._lifeline, self._held = os.pipe()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._supervise, daemon=True)
@@ -61,13 +60,19 @@ class CrawlerBeside:
             return True  # The crawler will say what is wrong.
 
     def _crawl(self) -> int:
-        # In a session of its own, it does not take the terminal's Ctrl-C as a second, forced stop.
-        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "errors": "replace"}
-        with subprocess.Popen(self._command, stdin=self._lifeline, start_new_session=True, **output) as child:  # type: ignore[call-overload]
+        with subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            env=as_environment(self._stores.config),
+            stdin=self._lifeline,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            start_new_session=True,  # Or it would take the terminal's Ctrl-C as a second, forced stop.
+        ) as child:
             self.state = "running"
-            for line in child.stdout:
+            for line in child.stdout or ():
                 self._stores.say(f"crawler: {line.rstrip()}")
-        return int(child.returncode)
+        return child.returncode
 
 
 def _stop_with_parent() -> None:
@@ -81,4 +86,4 @@ def _stop_with_parent() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_stop_with_parent, daemon=True).start()
-    sys.exit(main(["crawl", "--forever", *sys.argv[1:]]))
+    sys.exit(main(["crawl", "--forever"]))

@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
         site = Site(config, note)
         stack.callback(site.usage.close)
         if not arguments.no_crawl:
-            site.crawler = stack.enter_context(closing(CrawlerBeside(site.stores, arguments.settings)))
+            site.crawler = stack.enter_context(closing(CrawlerBeside(site.stores)))
         options = uvicorn.Config(
             build(site),
             lifespan="off",

@@ -1,12 +1,15 @@
 """The JSON API. Each operation is declared once, and both its route and its OpenAPI entry come from that."""
 
+import msgspec
 from msgspec import Struct
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from engine.search.model import Results, Span
-from engine.web import openapi, parameters, rendering, visits
+from engine.upkeep.submission import Submission
+from engine.web import adding, openapi, parameters, rendering, visits
 from engine.web.openapi import Operation
 from engine.web.site import site_of
 
@@ -65,6 +68,19 @@ def cached(request: Request, asked: parameters.Cached) -> Copy:
     )
 
 
+async def submit(request: Request) -> Response:
+    """Fetch a page now. The reply comes when it is searchable, or says why it is not."""
+    # No form can send JSON, so another site's page cannot post here unless CORS lets it.
+    if request.headers.get("sec-fetch-site", "same-origin") != "same-origin" and not _is_json(request):
+        raise HTTPException(415, "send the body as application/json")
+    try:
+        asked = msgspec.json.decode(await request.body(), type=parameters.Located)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise HTTPException(400, f'send JSON such as {{"url": "https://example.org/"}}: {error}') from None
+    return rendering.json(await adding.add(request, asked.url, trusted=site_of(request).access.has_bearer(request)))
+
+
+SUBMIT = Operation("/submit", submit, parameters.Located, Submission, method="post")
 OPERATIONS = [
     Operation("/search", search, parameters.Search, Results),
     Operation("/complete", complete, parameters.Complete, Completions),
@@ -78,7 +94,9 @@ OPERATIONS = [
 
 def description(request: Request) -> Response:
     site = site_of(request)
-    return rendering.json(openapi.describe(OPERATIONS, site.config.pardosa_site_name, f"{site.address(request)}/api"))
+    return rendering.json(
+        openapi.describe([*OPERATIONS, SUBMIT], site.config.pardosa_site_name, f"{site.address(request)}/api")
+    )
 
 
 def _route(operation: Operation) -> Route:
@@ -89,4 +107,8 @@ def _route(operation: Operation) -> Route:
     return Route(operation.path, answer)
 
 
-ROUTES = [*map(_route, OPERATIONS), Route("/openapi.json", description)]
+def _is_json(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("application/json")
+
+
+ROUTES = [*map(_route, OPERATIONS), Route(SUBMIT.path, submit, methods=["POST"]), Route("/openapi.json", description)]

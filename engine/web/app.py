@@ -9,7 +9,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from engine.errors import PardosaError
-from engine.web import api, browsing, faults, searching
+from engine.web import adding, api, browsing, faults, monitoring, operator, searching, signing
 from engine.web.headers import Finishing
 from engine.web.rendering import STATIC
 from engine.web.site import Site
@@ -27,6 +27,10 @@ def build(site: Site) -> Starlette:
         Mount("/api", api_app),
         *searching.ROUTES,
         *browsing.ROUTES,
+        *adding.ROUTES,
+        *signing.ROUTES,
+        *operator.ROUTES,
+        *monitoring.ROUTES,
         Mount("/static", StaticFiles(directory=STATIC)),
     ]
     if site.root:

@@ -1,4 +1,4 @@
-"""Values as a page shows them. Only `marked` returns markup, and it escapes all that it is given."""
+"""Values as a page shows them. What returns markup escapes all that it is given."""
 
 import re
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from engine.search.model import Span
 
 # Controls, and the overrides that would make text read as something else.
 _UNSHOWN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_LANGUAGES = dict(
+_LANGUAGES: dict[str, str] = dict(
     re.findall(
         r"(\w+):(\w+)",
         "ar:Arabic bg:Bulgarian bn:Bengali ca:Catalan cs:Czech cy:Welsh da:Danish de:German el:Greek en:English "
@@ -94,8 +94,8 @@ def language(code: str) -> str:
 
 
 def kind(content_type: str) -> str:
-    known: Iterable[str] = (name for name, types in CONTENT_TYPES.items() if content_type in types)
-    return next(iter(known), content_type.rpartition("/")[2]).upper()
+    known = (name for name, types in CONTENT_TYPES.items() if content_type in types)
+    return next(known, content_type.rpartition("/")[2]).upper()
 
 
 def sentence(text: str) -> str:
@@ -103,4 +103,10 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:] + "." * (not text.endswith((".", "?")))
 
 
-FILTERS = (marked, readable, number, counted, size, day, moment, duration, language, kind, sentence)
+def with_code(text: str) -> Markup:
+    """Reports put commands between backticks."""
+    parts = _UNSHOWN.sub(" ", text).split("`")
+    return Markup().join(Markup("<code>%s</code>") % part if place % 2 else part for place, part in enumerate(parts))
+
+
+FILTERS = (with_code, marked, readable, number, counted, size, day, moment, duration, language, kind, sentence)

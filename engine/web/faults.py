@@ -44,7 +44,7 @@ class Fault(NamedTuple):
 
 def reply(request: Request, error: Exception) -> Response:
     status, message, headers = fault = _fault(request, error)
-    if request.scope["path"].removeprefix(site_of(request).root).startswith(("/api/", "/metrics")):
+    if request.scope["path"].removeprefix(site_of(request).root).startswith(("/api/", "/metrics", "/healthz")):
         response = rendering.json(Error(message, error.position if isinstance(error, QueryError) else None), status)
     else:
         heading = _HEADINGS.get(status, "That cannot be done")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Protocol
 
+from anyio import CapacityLimiter
 from starlette.requests import Request
 
 from engine import urls
@@ -43,6 +44,7 @@ class Site:
         self.clicks = RateLimit(burst=60, seconds=5)
         self.submissions = RateLimit(burst=30, seconds=10)
         self.all_submissions = RateLimit(burst=120, seconds=1)
+        self.submitting = CapacityLimiter(8)  # Threads of their own, so that slow hosts hold up no search.
 
     @cached_property
     def stores(self) -> Stores:

@@ -1,4 +1,4 @@
-// Every page works without this. It adds completion, and counts clicks in browsers that ignore `ping`.
+// Every page works without this. It adds completion and live progress, and counts clicks where `ping` is ignored.
 
 for (const link of document.querySelectorAll("a[ping]")) {
   const address = link.getAttribute("ping");
@@ -6,6 +6,18 @@ for (const link of document.querySelectorAll("a[ping]")) {
   for (const kind of ["click", "auxclick"]) {
     link.addEventListener(kind, (event) => event.button < 2 && navigator.sendBeacon(address));
   }
+}
+
+if (document.querySelector("#progress[data-running]")) setTimeout(followProgress, 5000);
+
+async function followProgress() {
+  if (!document.hidden) {
+    const text = await fetch(location.href).then((reply) => reply.text(), () => "");
+    const fresh = new DOMParser().parseFromString(text, "text/html").getElementById("progress");
+    if (!fresh) return;
+    document.getElementById("progress").replaceWith(fresh);
+  }
+  setTimeout(followProgress, 5000);
 }
 
 document.querySelectorAll("input[data-complete]").forEach(offerCompletions);
