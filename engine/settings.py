@@ -1,5 +1,7 @@
 """How Scrapy is wired. The settings that people change, with their defaults, are in config.py."""
 
+from engine.urls import OTHER_PORTS
+
 BOT_NAME = "pardosa"
 SPIDER_MODULES = ["engine.spiders"]
 COMMANDS_MODULE = "engine.commands._scrapy"
@@ -11,7 +13,8 @@ DOWNLOADER = "engine.crawl.downloader.DirectDownloader"
 # No file:, data: or s3: handler exists, so no link can reach one.
 DOWNLOAD_HANDLERS = {
     **dict.fromkeys(["http", "https"], "engine.crawl.http.HttpHandler"),
-    **dict.fromkeys(["data", "file", "s3", "ftp", "ftps"]),
+    **dict.fromkeys(["data", "file", "s3", "ftps"]),
+    **{scheme: f"engine.crawl.protocols.{scheme}.Handler" for scheme in OTHER_PORTS},
 }
 DEFAULT_REQUEST_HEADERS = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
 

@@ -7,8 +7,11 @@ from urllib.parse import quote
 
 from ada_url import join_url
 
-SCHEMES = ("http://", "https://")
-_DEFAULT_PORTS = {"http": 80, "https": 443}
+WEB = ("http://", "https://")
+# Each of these has a download handler, in the file of its name in engine/crawl/protocols.
+OTHER_PORTS = {"ftp": 21, "gopher": 70}
+SCHEMES = (*WEB, *(f"{name}://" for name in OTHER_PORTS))
+_DEFAULT_PORTS = {"http": 80, "https": 443} | OTHER_PORTS
 
 _TRACKING = r"utm_\w+|gclid|gclsrc|gbraid|wbraid|dclid|fbclid|msclkid|yclid|igshid|mc_[ce]id|_ga|_gl|_hsenc|_hsmi"
 _SESSION = r"phpsessid|jsessionid|aspsessionid\w*|cfid|cftoken|oscsid|zenid"
@@ -16,6 +19,9 @@ _NOISE_PARAMETER = re.compile(rf"(?:{_TRACKING}|{_SESSION})(?:=|$)", re.IGNORECA
 _PATH_SESSION = re.compile(r";jsessionid=[^/;?]*", re.IGNORECASE)
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
+_OTHER = re.compile(r"(\w+)://(?:[^/?]*@)?([^/?:@]+|\[[^/\]]+\])(?::(\d{0,5}))?((?:[/?].*)?)")
+_SAYS_NOTHING = re.compile(r";type=[aid]$|(?<=^gopher:)/1/?$")
+_GOPHER_TYPE = re.compile(r"/(?:[^*]/?)?")
 
 
 def resolve(base: str, reference: str, encoding: str = "utf-8") -> str | None:
@@ -26,8 +32,8 @@ def resolve(base: str, reference: str, encoding: str = "utf-8") -> str | None:
         url = join_url(base, reference).partition("#")[0]
     except ValueError:
         return None
-    if not url.startswith(SCHEMES):
-        return None
+    if not url.startswith(WEB):
+        return _beyond_the_web(url)
     if "@" in url:
         scheme, _, authority, rest = url.split("/", 3)
         return f"{scheme}//{authority.rpartition('@')[2]}/{rest}"
@@ -96,6 +102,27 @@ def host_and_port(url: str) -> tuple[str, int]:
 
 def path_and_query(url: str) -> str:
     return url[len(origin(url)) :]
+
+
+def place(url: str) -> str:
+    """The host and the path on it, which is what folders and bans go by. A Gopher item's type is no part of that."""
+    name, mark, rest = url.partition("://")
+    if name == "gopher":
+        return _GOPHER_TYPE.sub("/", rest, count=1)
+    return rest if mark else url
+
+
+def _beyond_the_web(url: str) -> str | None:
+    """WHATWG leaves the hosts and ports of other schemes as they were typed. They get the rules of http's."""
+    parts = _OTHER.fullmatch(url)
+    if not parts or parts[1] not in OTHER_PORTS or int(parts[3] or 0) > 65535:
+        return None
+    name, machine, port, path = parts.groups()
+    if not (site := normalise(f"http://{machine}/")):
+        return None
+    port = "" if not port or int(port) == OTHER_PORTS[name] else f":{int(port)}"
+    path = _SAYS_NOTHING.sub("", f"{name}:{path}").partition(":")[2].removeprefix("/")
+    return f"{name}://{authority(site)}{port}/{path}"
 
 
 def _encode_query(reference: str, encoding: str) -> str:

@@ -42,6 +42,14 @@ class Guard(AbstractResolver):
             for address in self._allowed(host, port, list(families))
         ]
 
+    async def addresses(self, host: str, port: int) -> list[str]:
+        """Where a client that opens its own sockets may connect."""
+        try:
+            literal = str(ip_address(host.strip("[]")))
+        except ValueError:
+            return [found["host"] for found in await self.resolve(host, port)]
+        return self._allowed(host, port, [literal])
+
     async def close(self) -> None:
         """There is nothing to let go of."""
 

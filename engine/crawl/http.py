@@ -59,7 +59,7 @@ class HttpHandler:
             problem = getattr(error.certificate_error, "verify_message", error.certificate_error)
             raise FetchError(Outcome.BAD_CERTIFICATE, str(problem)) from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise FetchError(Outcome.UNREACHABLE, _cause(error)) from None
+            raise FetchError(Outcome.UNREACHABLE, cause_of(error)) from None
 
     async def close(self) -> None:
         await self._session.close()
@@ -82,7 +82,7 @@ class HttpHandler:
         return b"".join(parts)
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     inner = getattr(error, "os_error", error)
     if isinstance(inner, ssl.SSLError):
         return f"TLS failed: {inner.reason}"

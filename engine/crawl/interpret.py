@@ -64,6 +64,8 @@ async def interpret(fetched: Fetched) -> Visit:
         if is_conditional(known) and body_hash == known.body_hash:
             return fetched.visit(_unchanged(known, "the same bytes"), validators=validators)
         return await _read(fetched, response, asked, validators)
+    if response.flags:  # Another protocol's own words for it.
+        result = result._replace(detail=response.flags[0])
     if result.outcome in REDIRECTS:
         return _redirect(fetched, result, location(response))
     if result.outcome is Outcome.UNCHANGED:

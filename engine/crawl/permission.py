@@ -108,7 +108,8 @@ class Permission:
         if all(seed.scope == "page" for seed in self._crawl.scope.seeds_on(self._lease.name)):
             return []
         named = filter(None, (urls.resolve(f"{origin}/", address) for address in rules.sitemaps))
-        roles = {f"{origin}/sitemap.xml": Role.GUESS} | dict.fromkeys(named, Role.LISTING)
+        guessed = {f"{origin}/sitemap.xml": Role.GUESS} if origin.startswith(urls.WEB) else {}
+        roles = guessed | dict.fromkeys(named, Role.LISTING)
         return [Found(url, role=role, due_at=order.SITEMAP, root=self._lease.root) for url, role in roles.items()]
 
     def _reconsidered(self, origin: str, rules: Robots) -> list[int]:

@@ -45,7 +45,8 @@ def update(stores: Stores, arguments: Sequence[str], scope_name: str | None) -> 
 def login_origins(site: Site, scope: Scope) -> set[str]:
     """A login goes to its seeds' own origins, and to the https side of their hosts."""
     origins = {urls.origin(url) for url in typed.with_schemes(site.seeds, scope.starts)}
-    return origins | {f"https://{origin[7:]}" for origin in origins if urls.host_and_port(f"{origin}/")[1] == 80}
+    plain = (origin for origin in origins if origin.startswith("http:") and urls.host_and_port(f"{origin}/")[1] == 80)
+    return origins | {f"https://{origin[7:]}" for origin in plain}
 
 
 def _of_site(site: Site, source: str, scope: Scope, stored: dict[str, Seed]) -> list[Seed]:

@@ -43,7 +43,7 @@ def checked(text: str, where: str) -> str:
     if "@" in authority:
         raise PardosaError(f"{where} for {authority.rpartition('@')[2]} holds a login. Give that in a [[site]] table")
     if url is None and urls.has_scheme(text) and not text.lower().startswith(urls.SCHEMES):
-        raise PardosaError(f"{where} '{text}' does not start with {' or '.join(urls.SCHEMES)}")
+        raise PardosaError(f"{where} '{text}' does not start with {', '.join(urls.SCHEMES[:-1])} or {urls.SCHEMES[-1]}")
     if url is None or not _HOST.fullmatch(urls.host(url)) or urls.host(url) in ("http", "https"):
         raise PardosaError(f"{where} '{text}' is not a URL")
     return text

@@ -5,6 +5,8 @@ from codecs import BOM_UTF8
 
 from protego import Protego
 
+from engine import urls
+
 TOKEN = "pardosa"
 MAX_BYTES = 512 * 1024
 MAX_REDIRECTS = 5
@@ -23,6 +25,8 @@ class Robots:
         self.sitemaps = list(self._parsed.sitemaps)[:_MAX_SITEMAPS]
 
     def allows(self, url: str) -> bool:
+        if url.startswith("gopher:"):  # Its rules name selectors.
+            url = f"gopher://{urls.place(url)}"
         return bool(self._parsed.can_fetch(url, self._token))
 
 

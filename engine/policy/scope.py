@@ -51,7 +51,7 @@ class Scope:
         self.named = addresses.named_by(seed.url for seed in self.seeds)
         self.starts = {urls.identity(start): seed for seed in self.seeds for start in seed.starts}
         self.bans = tuple(bans)
-        self._bans = {_without_scheme(ban) for ban in self.bans}
+        self._bans = {urls.place(ban) for ban in self.bans}
         self._banned_sites = tuple(ban[:-1] for ban in self._bans if ban.endswith("*"))
         self._by_root: dict[str, list[tuple[Seed, tuple[str, ...]]]] = defaultdict(list)
         # The most particular seed first, so that its selectors apply to its own folder.
@@ -67,7 +67,7 @@ class Scope:
             return seed
         refusal = Result(Outcome.OUT_OF_SCOPE)
         taker = None
-        address = _without_scheme(url)
+        address = urls.place(url)
         for root in roots_of(urls.authority(url)):
             for seed, folders in self._by_root.get(root, ()):
                 if not address.startswith(folders):
@@ -81,7 +81,7 @@ class Scope:
         return taker or refusal
 
     def is_banned(self, url: str) -> bool:
-        address = _without_scheme(url)
+        address = urls.place(url)
         return address in self._bans or address.startswith(self._banned_sites)
 
     def seeds_on(self, authority: str) -> list[Seed]:
@@ -130,11 +130,13 @@ def _folders(seed: Seed) -> tuple[str, ...]:
     starts = [urls.identity(start) for start in seed.starts]
     paths = {urls.path_and_query(start) for start in starts}
     # `/docs` that redirects to `/docs/` meant that folder, not its parent.
-    folders = [_without_scheme(folder_of(start)) for start in starts if f"{urls.path_and_query(start)}/" not in paths]
+    folders = [_own_folder(start) for start in starts if f"{urls.path_and_query(start)}/" not in paths]
     hosts = {urls.authority(start) for start in starts}
     twins = [twin for folder in folders for twin in (f"www.{folder}", folder.removeprefix("www."))]
     return (*folders, *(twin for twin in twins if twin.partition("/")[0] in hosts))
 
 
-def _without_scheme(url: str) -> str:
-    return url.split("://", 1)[-1]
+def _own_folder(start: str) -> str:
+    place = urls.place(start)
+    is_menu = start.startswith("gopher:") and urls.path_and_query(start).startswith("/1")
+    return f"{place.rstrip('/')}/" if is_menu else folder_of(place)
