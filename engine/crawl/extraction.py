@@ -1,13 +1,18 @@
-"""Reads a fetched body with its site's selectors."""
+"""Reads a fetched body: a page here and now, with its site's selectors, and a document in a worker process."""
 
 from scrapy.http import Response
 
 from engine.policy.scope import Seed
+from pipelines.extractors import documents, formats
 from pipelines.extractors.content import Content
-from pipelines.extractors.formats import extract
 
 
 async def content_of(response: Response, seed: Seed | None, *, listing: bool) -> Content:
     content_type = (response.headers.get(b"Content-Type") or b"").decode("latin-1")
-    selectors = {"content": seed.content, "ignore": seed.ignore} if seed else {}
-    return extract(response.url, response.body, content_type, listing=listing, **selectors)
+    selectors = (seed.content, seed.ignore) if seed else ()
+    source = formats.identify(response.url, response.body, content_type, *selectors)
+    if source.media_type in documents.TYPES:
+        from engine.crawl import workers  # A crawl of pages alone never pays for it.
+
+        return await workers.shared().read(source)
+    return formats.read(source, listing=listing)

@@ -6,20 +6,22 @@ import zlib
 from w3lib.encoding import read_bom, to_unicode
 
 from engine.errors import UnreadableError
+from pipelines.extractors import documents
 from pipelines.extractors.limits import MAX_UNPACKED
 
 UNKNOWN = "application/octet-stream"
-VAGUE = frozenset({"", UNKNOWN, "binary/octet-stream", "application/unknown", "unknown/unknown", "*/*"})
+_DOWNLOADS = (f"application/{name}" for name in ("download", "x-download", "force-download", "binary", "unknown"))
+VAGUE = frozenset({"", UNKNOWN, "binary/octet-stream", "unknown/unknown", "*/*", *_DOWNLOADS})
 PACKED = frozenset({"application/gzip", "application/x-gzip", "application/gzip-compressed", "application/x-gunzip"})
 XML = frozenset({"application/xml", "text/xml"})
 SITEMAP = "application/sitemap+xml"
 JSON_FEED = "application/feed+json"
 
 _SIGNATURES = {
-    b"%PDF-": "application/pdf",
-    b"PK\x03\x04": "application/zip",
-    b"\xd0\xcf\x11\xe0": "application/x-ole-storage",
-    b"{\\rtf": "application/rtf",
+    b"%PDF-": documents.PDF,
+    b"PK\x03\x04": documents.ZIP,
+    b"\xd0\xcf\x11\xe0": documents.OLE,
+    b"{\\rtf": documents.OFFICE["rtf"],
     b"\x89PNG": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
     b"GIF87a": "image/gif",
@@ -37,12 +39,24 @@ _HTML_STARTS = frozenset(b"html head body title meta link script style div p h1 
 _ROOT = re.compile(
     rb"(?:\s+|<\?[^>]*>|<!--.*?-->|<!doctype[^>\[]*(?:\[.*?\]\s*)?>)*+<(?:[\w.-]+:)?([\w.-]+)", re.I | re.S
 )
+# Download scripts print blank lines and warnings before the file.
+_LATE_PDF = re.compile(rb".{1,1024}?%PDF-\d\.\d[\r\n]", re.S)
+# A package is known by the name of its first member, which follows a header of 30 bytes.
+_DOCUMENT = re.compile(
+    rb"\W{0,32}%PDF-|\{\\rtf|\xd0\xcf\x11\xe0"
+    rb"|PK\x03\x04.{26}(?:mimetype|\[Content_Types\]|(?:_rels|docProps|customXml|word|xl|ppt)/)",
+    re.S,
+)
 _BINARY = re.compile(rb"[\x00-\x07\x0e-\x19\x1c-\x1f]")
 
 
 def declared_type(content_type: str) -> str:
     media_type = re.split("[;,]", content_type, maxsplit=1)[0].strip(" \t\"'").lower()
     return media_type if "/" in media_type else ""
+
+
+def starts_a_document(head: bytes) -> bool:
+    return bool(_DOCUMENT.match(head))
 
 
 def unpack(body: bytes) -> bytes:
@@ -63,11 +77,13 @@ def sniff(body: bytes, declared: str, *, wide: bool = False) -> str:
     """`wide` says that the header names UTF-16, whose zero bytes are no sign of a binary file."""
     for signature, media_type in _SIGNATURES.items():
         if body.startswith(signature):
-            # Office formats share their containers, so there a specific declaration says more.
-            container = media_type in ("application/zip", "application/x-ole-storage")
-            specific = declared.startswith("application/") and declared not in VAGUE
-            return declared if container and specific else media_type
+            return media_type
     head = body[:4096]
+    if declared in documents.LABELS:
+        # A login page, or a web page saved as .doc. Servers that know Excel call CSV files by its name.
+        found = sniff(body, "")
+        is_text = found == "text/plain" and declared in (documents.OFFICE["doc"], documents.OFFICE["xls"])
+        return found if is_text or found in ("text/html", documents.PDF) else declared
     encoding, mark = read_bom(head)
     if encoding:
         head = to_unicode(head[len(mark or b"") :], encoding).encode()
@@ -79,6 +95,8 @@ def sniff(body: bytes, declared: str, *, wide: bool = False) -> str:
     vague = declared in VAGUE or declared in PACKED
     if root == b"html" or head[:200].lstrip().lower().startswith(b"<!doctype html"):
         return "text/html" if vague or declared in XML or declared == "text/plain" else declared
+    if _LATE_PDF.match(head) and b"%%EOF" in body[-4096:]:
+        return documents.PDF
     if not wide and (vague or declared.startswith("text/")) and len(_BINARY.findall(head, 0, 1024)) > _noise(head):
         return UNKNOWN
     if not vague:

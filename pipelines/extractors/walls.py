@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from pipelines.extractors import documents
 from pipelines.extractors.content import Content
 
 Wall = Literal["missing", "login", "blocked"]
@@ -77,7 +78,7 @@ def looks_like(content: Content) -> Wall | None:
     lines = content.lines
     if content.listed is not None or len(lines) > 60 or (size := sum(map(len, lines))) > _MOST_TEXT:
         return None
-    if _EXPLAINS.search(" ".join(lines).lower()):
+    if content.content_type in documents.TYPES or _EXPLAINS.search(" ".join(lines).lower()):
         return None
     terse = lines[:4] if size < _TERSE else ()
     said = _clauses(content.title, *content.headings[:2], *terse)

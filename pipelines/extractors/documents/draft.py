@@ -1,0 +1,131 @@
+"""A document as its reader finds it, and how that becomes `Content`, with a title that a person would give it."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import PurePosixPath
+from typing import NamedTuple
+from unicodedata import normalize
+from urllib.parse import unquote
+
+from engine import urls
+from engine.errors import UnreadableError
+from engine.model import Link
+from pipelines.extractors.content import Content
+from pipelines.extractors.limits import MAX_KEYWORDS, MAX_LABELS, MAX_LINKS, MAX_TEXT
+from pipelines.extractors.lines import label, split_lines, text_cut
+
+ENCRYPTED = "encrypted: it needs a password"
+_LIGATURES = re.compile("[\ufb00-\ufb06]")
+_JUNK_TITLE = re.compile(
+    r"""
+    microsoft\ (office\ )?(word|powerpoint|excel|visio|publisher)(\ -\ .*)?
+    # A file's name or path. "Writing a robots.txt" is neither.
+    | .*\.(pdf|doc[xm]?|dotx?|rtf|od[tps]|pp[ts]x?|xls[xm]?|dvi|indd|qx[dp]|cdr|wpd|pmd|tiff?|jpe?g|tmp)
+    | \S+\.(txt|tex|e?ps|ai|pub|pages|fm|png|html?) | ([a-z]:\\|\\\\|file:/|/\S+/).*
+    # What a program or a template put there.
+    | [(\[<]?(un(titled|known|named|specified|benannt)|no\ (title|name)|none|null|anonymous|sans\ (titre|nom)
+        |sin\ título|senza\ titolo|без\ названия|無題)([\s_-]*(document|presentation|spreadsheet))?[)\]>]?[\s\d_-]*
+    | (new\ |word\ |blank\ |scanned\ )?(title|titel|titre|título|do[ck]ument[oe]?|doc|book|sheet|feuil|tabelle|hoja
+        |лист|slide|folie|diapositiv[ae]|pr[eéä]sentation|layout|print|scan|img|image|normal|template)[\s\d_-]*
+    | (pr[eé]senta\w+\ (d[eio]\ )?|презентация\ )?powerpoint([\s-]pr[eä]sentation)?
+    | (click\ to\ (add|edit)|\[(type|insert|enter))\ [\w ]*title.*
+    # A code.
+    | [\da-f{}-]{20,} | [a-z\d-]*_[a-z\d_-]* | \d{5,} | [\W_]*
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_JUNK_AUTHOR = re.compile(
+    r"admin(istrat(or|eur))?|(microsoft office |windows |valued \w+ )?(user|customer)|owner|author|unknown|anonymous"
+    r"|python-\w+|openpyxl|apache poi|[\W\d_]*",
+    re.IGNORECASE,
+)
+_OPENING = 8  # Lines. A heading below these names a section, not the document.
+
+
+class Properties(NamedTuple):
+    """What a file says of itself."""
+
+    title: str = ""
+    author: str = ""
+    description: str = ""
+    keywords: str = ""
+    language: str = ""
+    modified_at: datetime | None = None
+
+
+@dataclass
+class Draft:
+    url: str
+    blocks: list[str] = field(default_factory=list)
+    furniture: list[str] = field(default_factory=list)
+    headings: list[str] = field(default_factory=list)
+    alt_text: list[str] = field(default_factory=list)
+    links: dict[Link, None] = field(default_factory=dict)
+    shown_title: str = ""  # What the layout presents as the title.
+    is_book: bool = False  # Its relative links name its own parts, not files beside it.
+    size: int = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self.size > MAX_TEXT
+
+    def add(self, block: str) -> None:
+        self.blocks.append(block)
+        self.size += len(block) + 1
+
+    def link(self, reference: str, text: str) -> None:
+        url = urls.resolve(self.url, reference)
+        if url and url != self.url:
+            self.links[Link(url, _label(text))] = None
+
+    def finish(self, media_type: str, properties: Properties) -> Content:
+        text = _plain("\n".join(self.blocks))
+        lines = split_lines(text)
+        if not lines:
+            raise UnreadableError("it holds no text")
+        headings = [heading for heading in map(_label, self.headings[:MAX_LABELS]) if heading]
+        keywords = filter(None, map(label, re.split("[,;\n]", properties.keywords)))
+        author = label(properties.author)
+        return Content(
+            content_type=media_type,
+            title=self._title(properties.title, headings, lines),
+            lines=tuple(lines),
+            furniture=tuple(dict.fromkeys(split_lines(_plain("\n".join(self.furniture))))),
+            headings=tuple(headings),
+            alt_text=tuple(filter(None, map(label, self.alt_text[:MAX_LABELS]))),
+            description=label(properties.description, 500),
+            keywords=tuple(dict.fromkeys(keywords))[:MAX_KEYWORDS],
+            author="" if _JUNK_AUTHOR.fullmatch(author) else author,
+            language=label(properties.language, 35) or None,
+            modified_at=properties.modified_at,
+            links=tuple(self.links)[:MAX_LINKS],
+            selected=True,  # A document does not share its site's template.
+            cut=text_cut(text) or (f"links beyond {MAX_LINKS:,}" if len(self.links) > MAX_LINKS else None),
+        )
+
+    def _title(self, declared: str, headings: list[str], lines: list[str]) -> str:
+        path = PurePosixPath(unquote(urls.path_and_query(self.url).partition("?")[0]))
+        opening = [label(line) for line in lines[:_OPENING]]
+        # A short line above the first heading is a title that was styled by hand.
+        leading = [line for line in opening[:1] if len(line) <= 100 and not line.endswith(".") and _has_words(line)]
+        candidates = (
+            "" if declared == path.stem and " " not in declared else _label(declared),
+            _label(self.shown_title),
+            *leading,
+            *(heading for heading in headings[:1] if heading in opening),
+            *(label(line, 120) for line in opening if _has_words(line)),
+        )
+        return next((title for title in candidates if not _JUNK_TITLE.fullmatch(title)), label(path.name))
+
+
+def _has_words(line: str) -> bool:
+    return sum(map(str.isalpha, line)) > max(1, len(line) / 3)
+
+
+def _plain(text: str) -> str:
+    return _LIGATURES.sub(lambda ligature: normalize("NFKC", ligature[0]), text)
+
+
+def _label(text: str) -> str:
+    return label(_plain(text))
