@@ -37,9 +37,10 @@ def _parser(argv: list[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="pardosa", description="A search engine for the sites you choose.")
     verbs = parser.add_subparsers(metavar="COMMAND", required=True)
     for path in sorted(Path(__file__).parent.glob("[a-z]*.py")):
+        name = path.stem.rstrip("_").replace("_", "-")  # `import` cannot name a module.
         purpose = path.read_text(encoding="utf-8").partition("\n")[0].strip('"')
-        verb = verbs.add_parser(path.stem.replace("_", "-"), help=purpose, description=purpose)
-        if argv[:1] == [path.stem.replace("_", "-")]:
+        verb = verbs.add_parser(name, help=purpose, description=purpose)
+        if argv[:1] == [name]:
             module = import_module(f"{__name__}.{path.stem}")
             module.add_arguments(verb)
             verb.add_argument(
