@@ -2,6 +2,7 @@
 
 import time
 
+from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from engine.web.metrics import Traffic
@@ -22,7 +23,7 @@ class Finishing:
     def __init__(self, app: ASGIApp, traffic: Traffic, root: str) -> None:
         self._app = app
         self._traffic = traffic
-        self._static = f"{root}/static/"
+        self._root = root
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
@@ -31,7 +32,8 @@ class Finishing:
             if message["type"] == "http.response.start":
                 caching = self._caching(scope, message["status"])
                 message["headers"] = [*message["headers"], *_RAW, (b"cache-control", caching)]
-                route = getattr(scope.get("route"), "path", "") or "other"
+                # A route's path is relative to the mount that holds it.
+                route = scope.get("root_path", "").removeprefix(self._root) + _path(scope.get("route")) or "other"
                 self._traffic.record(route, message["status"], time.perf_counter() - started)
             await send(message)
 
@@ -39,7 +41,11 @@ class Finishing:
 
     def _caching(self, scope: Scope, status: int) -> bytes:
         """The operator sees private pages at the same addresses as anyone, so no shared cache may keep a reply."""
-        if status < 400 and scope["path"].startswith(self._static):
+        if status < 400 and scope["path"].startswith(f"{self._root}/static/"):
             return b"public, max-age=31536000, immutable"
         has_credentials = any(name in (b"cookie", b"authorization") for name, _ in scope["headers"])
         return b"no-store" if has_credentials else b"private, no-cache"
+
+
+def _path(route: object) -> str:
+    return route.path if isinstance(route, Route) else ""

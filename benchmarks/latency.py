@@ -1,0 +1,132 @@
+"""Search latency on the docweb with the known-item queries, beside a plain highlighted query sent straight to the node.
+
+    python -m benchmarks.latency --shared PATH --seeds FILE
+
+FILE holds the seeds that `docweb serve` prints. The baseline asks a copy of the same pages that has only a title and a
+body, under the english analyzer. Each query goes to both in turn, after one whole pass of warming up. The exit status
+is 1 unless /api/search has at most half of the baseline's p95, and a median that is no worse.
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
+from pathlib import Path
+
+import urllib3
+from msgspec.structs import replace
+
+from benchmarks import latency_rig as rig
+from benchmarks.relevance_sets import KNOWN_ITEM_SITES, known_items
+from engine.config import Config
+from engine.index.cluster import Cluster, connect
+
+Ask = Callable[[str], object]
+CLIENTS = 16
+_http = urllib3.PoolManager(maxsize=CLIENTS, retries=False)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--shared", type=Path, required=True)
+    parser.add_argument("--seeds", type=Path, required=True)
+    arguments = parser.parse_args()
+    queries = [query.text for site in KNOWN_ITEM_SITES for query in known_items(arguments.shared, site, "")]
+    with rig.scratch("latency") as config:
+        rig.run(config, "crawl", str(arguments.seeds.absolute()))
+        cluster = connect(config)
+        copy_for_baseline(cluster)
+        with rig.serving(config, "--no-crawl") as site:
+            met = compare(cluster, site, queries)
+            other_ways(cluster, site, queries)
+            _during_a_crawl(config, str(arguments.seeds.absolute()), site, queries)
+    return int(not met)
+
+
+def copy_for_baseline(cluster: Cluster) -> None:
+    fields = dict.fromkeys(("title", "body"), {"type": "text", "analyzer": "english"})  # noqa: RUF024
+    plain = f"{cluster.index}-plain"
+    cluster.request("PUT", f"/{plain}", {"mappings": {"dynamic": False, "properties": fields}})
+    source = {"index": cluster.index, "_source": ["url", *fields]}
+    cluster.request("POST", "/_reindex?refresh=true", {"source": source, "dest": {"index": plain}})
+
+
+def compare(cluster: Cluster, site: str, queries: Sequence[str]) -> bool:
+    sides = (_baseline(cluster), _getter(f"{site}/api/search"))
+    _in_turn(sides, queries)
+    theirs, ours = _in_turn(sides, queries)
+    rig.show("baseline, straight to the node", theirs)
+    rig.show("/api/search", ours)
+    median, p95 = (rig.percentile(ours, share) / rig.percentile(theirs, share) for share in (0.5, 0.95))
+    print(f"Against the baseline: median {median:.2f} times (target 1), p95 {p95:.2f} times (target 0.5)")
+    return median <= 1 and p95 <= 0.5
+
+
+def other_ways(cluster: Cluster, site: str, queries: Sequence[str]) -> None:
+    def template(text: str) -> object:
+        return cluster.request(
+            "POST", f"/{cluster.index}/_search/template", {"id": cluster.index, "params": {"q": text}}
+        )
+
+    ways: dict[str, Ask] = {
+        "/search, with facets, related and best bets": _getter(f"{site}/search"),
+        "/api/complete, less the last two letters": lambda text: _getter(f"{site}/api/complete")(text[:-2]),
+        "stored template, straight to the node": template,
+    }
+    _in_turn(list(ways.values()), queries[1::8])
+    for name, times in zip(ways, _in_turn(list(ways.values()), queries[::4]), strict=True):
+        rig.show(name, times)
+    for name, ask in (("baseline", _baseline(cluster)), ("/api/search", _getter(f"{site}/api/search"))):
+        with ThreadPoolExecutor(CLIENTS) as clients:
+            started = time.perf_counter()
+            times = list(clients.map(_timed, cycle([ask]), queries))
+            rig.show(f"{name}, {CLIENTS} clients: {len(times) / (time.perf_counter() - started):,.0f} a second", times)
+
+
+def _during_a_crawl(config: Config, seeds: str, site: str, queries: Sequence[str]) -> None:
+    """With a new state, the crawl fetches every page again and writes it to the index that is being searched."""
+    ask, times, texts = _getter(f"{site}/api/search"), [], cycle(queries)
+    with (
+        tempfile.TemporaryDirectory() as home,
+        rig.running(replace(config, pardosa_home=home), "crawl", seeds) as crawl,
+    ):
+        while crawl.poll() is None:
+            times.append(_timed(ask, next(texts)))
+            time.sleep(0.05)
+    rig.show("/api/search, during a crawl at full speed", times)
+
+
+def _baseline(cluster: Cluster) -> Ask:
+    def ask(text: str) -> object:
+        query = {"multi_match": {"query": text, "fields": ["title", "body"]}}
+        body = {"query": query, "highlight": {"fields": {"body": {}}}, "_source": ["url", "title"]}
+        return cluster.request("POST", f"/{cluster.index}-plain/_search", body)
+
+    return ask
+
+
+def _getter(url: str) -> Ask:
+    def ask(text: str) -> object:
+        reply = _http.request("GET", url, fields={"q": text})
+        # A few entries of the manuals' indexes, such as "**", have no word to search for.
+        if reply.status != 200 and b"a word to search for" not in reply.data:
+            raise RuntimeError(f"{url} answered {reply.status} to {text}: {reply.data[:300]!r}")
+        return reply.data
+
+    return ask
+
+
+def _in_turn(ways: Sequence[Ask], queries: Sequence[str]) -> list[Sequence[float]]:
+    return list(zip(*([_timed(ask, text) for ask in ways] for text in queries), strict=True))
+
+
+def _timed(ask: Ask, text: str) -> float:
+    started = time.perf_counter()
+    ask(text)
+    return time.perf_counter() - started
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,76 @@
+"""What the site's benchmarks share: a scratch index, the real commands, and percentiles."""
+
+import math
+import secrets
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from engine import config as configuration
+from engine.config import Config
+from engine.index.cluster import connect
+
+_PARDOSA = (sys.executable, "-P", "-m", "engine.commands")
+
+
+@contextmanager
+def scratch(name: str) -> Iterator[Config]:
+    """An index and a state of its own on the configured cluster, crawled without delay."""
+    base = configuration.load()
+    cluster = connect(base, print)
+    index = f"{base.elasticsearch_index}-{name}-{secrets.token_hex(3)}"
+    with tempfile.TemporaryDirectory() as home:
+        try:
+            yield replace(
+                base,
+                elasticsearch_servers=base.elasticsearch_servers or tuple(cluster.servers),
+                elasticsearch_index=index,
+                pardosa_home=home,
+                download_delay=0,
+                concurrent_requests_per_domain=8,
+                sites=(),
+            )
+        finally:
+            for made in cluster.request("GET", f"/{index}*/_alias"):
+                cluster.request("DELETE", f"/{made}")
+            cluster.request("DELETE", f"/_scripts/{index}", allow=[404])
+
+
+@contextmanager
+def running(config: Config, *arguments: str) -> Iterator["subprocess.Popen[str]"]:
+    """In the scratch folder, so that no pardosa.toml adds its sites."""
+    options = {"env": configuration.as_environment(config), "cwd": config.home}
+    with subprocess.Popen([*_PARDOSA, *arguments], stdout=subprocess.PIPE, text=True, **options) as process:  # type: ignore[call-overload]
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def run(config: Config, *arguments: str) -> None:
+    with running(config, *arguments) as process:
+        said = process.communicate()[0]
+    if process.returncode:
+        sys.exit(f"pardosa {' '.join(arguments)} failed. {said}")
+
+
+@contextmanager
+def serving(config: Config, *options: str) -> Iterator[str]:
+    with running(config, "serve", "--port", "0", *options) as process:
+        assert process.stdout
+        yield process.stdout.readline().split()[-1].rstrip("/")
+
+
+def percentile(times: Sequence[float], share: float) -> float:
+    return sorted(times)[math.ceil(share * len(times)) - 1]
+
+
+def show(name: str, times: Sequence[float]) -> None:
+    figures = (
+        f"{label} {1000 * percentile(times, share):6.1f} ms" for label, share in (("median", 0.5), ("p95", 0.95))
+    )
+    print(f"{name:<44}{'   '.join(figures)}   of {len(times):,}", flush=True)

@@ -1,0 +1,74 @@
+import pytest
+
+from engine.web.limits import RateLimit
+from tests.support.sites import page
+
+
+def test_a_page_is_searchable_when_the_reply_comes_and_known_the_second_time(world, visitor, at):
+    (url,) = at("fresh")
+    world.public.pages["/fresh"] = page("Tarantula")
+    reply = visitor.submit(url).json
+    assert (reply["searchable"], reply["was_known"]) == (True, False)
+    assert visitor.found("tarantula") == [url]
+    assert "Already known" in visitor.post("/add", url=f" {url.removeprefix('http://')} ").words
+
+
+def test_the_reply_says_why_not(world, visitor, at):
+    world.public.pages["/shy"] = page("Shy", head='<meta name="robots" content="noindex">')
+    for name, cause in (("shy", "noindex"), ("never-was", "404")):
+        answer = visitor.post("/add", url=at(name)[0])
+        assert "Not searchable" in answer.words
+        assert cause in answer.words
+
+
+def test_only_the_operator_can_add_what_is_out_of_scope(config, launch, serve):
+    other = serve({"/": page("Solifuge")})
+    server = launch(config, "--no-crawl")
+    signed_in = server.visitor()
+    form_key = signed_in.sign_in()
+    for reply in (server.visitor().submit(other.url), signed_in.submit(other.url), signed_in.post("/add", url=other.url)):
+        assert reply.status == 400
+        assert "out of scope" in reply.text
+    assert other.hits == []
+    assert "Now searchable" in signed_in.post("/add", url=other.url, form_key=form_key).words
+    assert server.visitor().found("solifuge") == [other.url]
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        (b"", 400),
+        (b"url=x", 400),
+        (b"[]", 400),
+        (b'{"url": 3}', 400),
+        (b'{"url": ""}', 400),
+        (b'{"url": "\xff"}', 400),
+        (b'{"url": "\\ud800"}', 400),
+        (b'{"url": "mailto:someone"}', 400),
+        (b'{"x": ' + b"[" * 50_000, 400),
+        (b'{"url": "' + b"a" * 70_000 + b'"}', 413),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_a_bad_body_is_refused(visitor, body, status):
+    assert visitor.send("POST", "/api/submit", body).status == status
+
+
+def test_strangers_are_limited_each_by_their_own_address(server, serve):
+    outside, eager = serve({}).url, server.visitor()
+    statuses = [eager.submit(outside).status for _ in range(35)]
+    assert statuses[:30] == [400] * 30
+    assert statuses[-1] == 429
+    eager.headers["x-forwarded-for"] = eager.headers["x-forwarded-for"].replace("::1", "::2")
+    assert int(eager.post("/add", url=outside).headers["retry-after"]) > 0
+    assert server.visitor().submit(outside).status == 400
+
+
+def test_a_limit_allows_a_burst_and_then_a_steady_rate():
+    now = [0.0]
+    limit = RateLimit(burst=2, seconds=10, clock=lambda: now[0])
+    assert [limit.take("a"), limit.take("a"), limit.take("a"), limit.take("b")] == [0, 0, 10, 0]
+    now[0] = 10
+    assert [limit.take("a"), limit.take("a")] == [0, 10]
+    now[0] = 1000
+    assert [limit.take("a"), limit.take("a"), limit.take("a")] == [0, 0, 10]
