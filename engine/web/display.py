@@ -100,7 +100,8 @@ def kind(content_type: str) -> str:
 
 def sentence(text: str) -> str:
     """An error's message, which is written to follow `pardosa: `."""
-    return text[:1].upper() + text[1:] + "." * (not text.endswith((".", "?")))
+    capitalised = re.sub(r"^(?:a|[a-z]{2,})(?= )", lambda word: word[0].capitalize(), text)  # But never a URL.
+    return capitalised + "." * (not text.endswith((".", "?")))
 
 
 def with_code(text: str) -> Markup:

@@ -26,7 +26,11 @@ def test_only_the_operator_can_add_what_is_out_of_scope(config, launch, serve):
     server = launch(config, "--no-crawl")
     signed_in = server.visitor()
     form_key = signed_in.sign_in()
-    for reply in (server.visitor().submit(other.url), signed_in.submit(other.url), signed_in.post("/add", url=other.url)):
+    for reply in (
+        server.visitor().submit(other.url),
+        signed_in.submit(other.url),
+        signed_in.post("/add", url=other.url),
+    ):
         assert reply.status == 400
         assert "out of scope" in reply.text
     assert other.hits == []

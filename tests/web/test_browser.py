@@ -148,7 +148,9 @@ def test_every_page_is_accessible_fits_its_width_and_loads_nothing_from_outside(
             tab.keyboard.type("sp")
             tab.get_by_role("option").first.wait_for()
             tab.keyboard.press("ArrowDown")
-        report = tab.evaluate("axe.run({resultTypes: ['violations'], preload: false, rules: {'target-size': {enabled: true}}})")
+        report = tab.evaluate(
+            "axe.run({resultTypes: ['violations'], preload: false, rules: {'target-size': {enabled: true}}})"
+        )
         faults += [(path, each["id"], each["nodes"][0]["html"]) for each in report["violations"]]
         if tab.evaluate("document.documentElement.scrollWidth") > width:
             faults.append((path, "too wide"))

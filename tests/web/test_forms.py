@@ -25,7 +25,21 @@ def test_the_power_form_writes(rows, query):
     assert power_query(rows) == query
 
 
-PIECES = [*'"“()（）^*:+-− \t\x00,/', "AND", "OR", "NOT", "BUT", "NEAR", "FOLLOWED", "BY", "site", "title", "2", "a", "www."]
+PIECES = [
+    *'"“()（）^*:+-− \t\x00,/',
+    "AND",
+    "OR",
+    "NOT",
+    "BUT",
+    "NEAR",
+    "FOLLOWED",
+    "BY",
+    "site",
+    "title",
+    "2",
+    "a",
+    "www.",
+]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join), st.sampled_from(["all", "phrase"]))

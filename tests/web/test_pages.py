@@ -26,7 +26,7 @@ def test_terse_drops_the_snippet_and_verbose_adds_the_record(visitor):
     assert "on the ground" not in follow(visitor, normal, "Terse").words
     verbose = follow(visitor, normal, "Verbose")
     record = dict(zip(verbose.all("//dl[@class='record']/dt"), verbose.all("//dl[@class='record']/dd"), strict=True))
-    assert record["Outline"] == "Wolf spiders › Notes"
+    assert record["Outline"] == "Wolf spiders › On Wolf spiders"
     assert "wolf" in record["Weighty words"]
     assert "egg sac" in record["First lines"]
 

@@ -9,7 +9,9 @@ SECRET = "quetzalcoatlus"
 
 
 def _page(title, text, *links, head="", language="en"):
-    body = page(escape(title), *links, text=f"{escape(text)}</p><h2>Notes</h2><p>{prose(title)}", head=head)
+    body = page(
+        escape(title), *links, text=f"{escape(text)}</p><h2>On {escape(title)}</h2><p>{prose(title, 12)}", head=head
+    )
     return body.replace("<title>", f'<html lang="{language}"><title>', 1)
 
 
@@ -26,7 +28,9 @@ def public_pages():
         "/jumping": _page("Jumping spiders", f"A spider with silk. {prose('far', 30)} It has no web.", "/guide"),
         "/scorpion": _page("Scorpions", "A scorpion is not a spider, and has no silk.", "/missing"),
         "/guide": _page("Field guide", "How to tell the families apart."),
-        "/spinnen": _page("Spinnen", "Die Spinnen sind eine Ordnung, auf Englisch spider, und sie weben.", language="de"),
+        "/spinnen": _page(
+            "Spinnen", "Die Spinnen sind eine Ordnung, auf Englisch spider, und sie weben.", language="de"
+        ),
         "/arabic": _page("العناكب", "العناكب من المفصليات التي تنسج الحرير في كل مكان spider", language="ar"),
         "/notes.txt": Reply(f"Spider notes\n\n{prose('notes')}", headers={"Content-Type": "text/plain"}),
         "/noarchive": _page("Unkept", "A harvestman, ephemeral.", head='<meta name="robots" content="noarchive">'),
@@ -41,5 +45,7 @@ def private_pages():
     def guarded(body):
         return lambda request: body if request.headers["Authorization"] else Reply("Log in", 401)
 
-    pages = {f"/{SECRET}{n}": _page(f"{SECRET} {n}", f"The {SECRET} spider budget, silk.", language="fr") for n in (1, 2)}
+    pages = {
+        f"/{SECRET}{n}": _page(f"{SECRET} {n}", f"The {SECRET} spider budget, silk.", language="fr") for n in (1, 2)
+    }
     return {path: guarded(body) for path, body in (pages | {"/": _page("Staff", SECRET, *pages)}).items()}
