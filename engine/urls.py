@@ -9,7 +9,7 @@ from ada_url import join_url
 
 WEB = ("http://", "https://")
 # Each of these has a download handler, in the file of its name in engine/crawl/protocols.
-OTHER_PORTS = {"ftp": 21, "gopher": 70}
+OTHER_PORTS = {"ftp": 21, "gopher": 70, "nntp": 119}
 SCHEMES = (*WEB, *(f"{name}://" for name in OTHER_PORTS))
 _DEFAULT_PORTS = {"http": 80, "https": 443} | OTHER_PORTS
 
@@ -114,7 +114,7 @@ def place(url: str) -> str:
 
 def _beyond_the_web(url: str) -> str | None:
     """WHATWG leaves the hosts and ports of other schemes as they were typed. They get the rules of http's."""
-    parts = _OTHER.fullmatch(url)
+    parts = _OTHER.fullmatch(re.sub(r"^news://", "nntp://", url))
     if not parts or parts[1] not in OTHER_PORTS or int(parts[3] or 0) > 65535:
         return None
     name, machine, port, path = parts.groups()

@@ -27,6 +27,7 @@ class Crawl:
         self.run = run
         self.forever = forever
         self.chosen = chosen
+        self.revisit_all = False
         self.fault: Exception | None = None  # What ended the crawl early.
         self.on_commit: Callable[[set[int], set[int]], None] = lambda _urls, _hosts: None
         self.ledger = Ledger(self.database, run, self.config.pardosa_retire_days * DAY)

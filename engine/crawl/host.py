@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from scrapy.http import Response
 
 from engine import urls
+from engine.crawl import sources
 from engine.crawl.context import Crawl
 from engine.crawl.fetcher import Fetcher
 from engine.crawl.interpret import Fetched, header, is_conditional, location
@@ -19,6 +20,7 @@ from engine.frontier import hosts
 from engine.policy import order, outcomes, politeness
 from engine.policy.admission import Role
 from engine.policy.outcomes import REDIRECTS, TRANSIENT, Outcome, Result
+from engine.policy.records import IN_HAND
 from engine.policy.scope import Seed
 
 _SAVE_MEMORY_EVERY = 500
@@ -61,7 +63,7 @@ class Host:
                 if job is None or self._probe in self._jobs.taken:
                     await self._gate.changed(self._jobs.next_retry_in() if job is None else 0.05)
                 else:
-                    await self._advance(job)
+                    await (self._build if job.known.is_in_hand else self._advance)(job)
 
     def look_again(self, *, urgent: bool = False) -> None:
         self._jobs.look_again(afresh=urgent or self._gate.delay > 0)
@@ -119,6 +121,17 @@ class Host:
             self._probe = job.known.id  # Its answer decides what a soft 404 looks like, so pages wait for it.
         gate.enter()
         self._visits.create_task(self._visit(job))
+
+    async def _build(self, job: Job) -> None:
+        """Supplied content needs no request, so neither robots.txt nor the host's clock has a say."""
+        await self._services.check_lease()
+        await self._services.window.enter()
+        if job != await self._crawl.patiently(self._peek):
+            self._services.window.leave()
+            return
+        self._jobs.take(job)
+        self._visits.create_task(self._conclude(job, self._crawl.database.now(), IN_HAND))
+        await asyncio.sleep(0)  # So that the window counts it.
 
     async def _gate_is_open(self, *, wait: bool = True) -> bool:
         await self._services.check_lease()
@@ -183,7 +196,7 @@ class Host:
 
     async def _conclude(self, job: Job, at: float, answer: Response | Result) -> None:
         window, scope, known = self._services.window, self._crawl.scope, job.known
-        decision = scope.decide(known.url)
+        decision = scope.decide(known.via or known.url)
         seed = decision if isinstance(decision, Seed) else None
         private = self._services.fetcher.has_login(known.url) and not (seed and seed.publish)
         with window.holding(len(answer.body) if isinstance(answer, Response) else 0):
@@ -191,9 +204,13 @@ class Host:
             await self._remember_pause()
             awaited = known.urgent or window.is_full or (self._jobs.is_dry and not self._gate.active)
             awaited = awaited or known.id == self._probe
-            fetched = Fetched(known, at, answer, self._memory, seed, known.url in scope.starts, private, awaited)
+            reader = sources.reader_for(self._crawl, known, answer)
+            is_start = known.url in scope.starts
+            fetched = Fetched(known, at, answer, self._memory, seed, is_start, private, awaited, reader)
             await self._services.deliver(fetched)
         self._jobs.taken.discard(known.id)
+        if reader and not known.via:  # It may be due again at once.
+            self._jobs.look_again(afresh=answer is not IN_HAND and self._gate.delay > 0)
         self._gate.notify()
 
 

@@ -11,10 +11,12 @@ from scrapy.http import Response
 from yarl import URL
 
 from engine import urls
+from engine.crawl import sources
 from engine.crawl.context import Crawl, crawl_of
 from engine.crawl.guard import FetchError, Guard
 from engine.policy.outcomes import Outcome
 from pipelines.extractors.formats import is_wanted
+from pipelines.extractors.sniffing import XML
 
 _MAX_HEADER = 64 * 1024
 _CONNECT_SECONDS = 20.0
@@ -49,7 +51,7 @@ class HttpHandler:
         headers = [(name.decode(), values[0].decode()) for name, values in request.headers.items() if values]
         try:
             async with self._session.get(URL(request.url, encoded=True), headers=headers, allow_redirects=False) as got:
-                body = await self._read(got, request.meta.get("read_at_most")) if got.status < 300 else b""
+                body = await self._read(got, request.meta.get("read_at_most")) if _has_content(got, request) else b""
                 return Response(request.url, got.status, got.raw_headers, body)
         except aiohttp.ConnectionTimeoutError:
             raise FetchError(Outcome.TIMEOUT, f"no connection in {_CONNECT_SECONDS:g} s") from None
@@ -67,7 +69,8 @@ class HttpHandler:
     async def _read(self, response: aiohttp.ClientResponse, at_most: int | None) -> bytes:
         too_large = FetchError(Outcome.TOO_LARGE, f"over {self._max_size:,} bytes, the DOWNLOAD_MAXSIZE")
         if at_most is None:
-            if not is_wanted(content_type := response.headers.get("content-type", "")):
+            content_type = response.headers.get("content-type", "")
+            if not is_wanted(content_type) and response.content_type not in sources.TYPES:
                 raise FetchError(Outcome.UNSUPPORTED, response.content_type if content_type.isprintable() else "")
             if (response.content_length or 0) > self._max_size:
                 raise too_large
@@ -80,6 +83,13 @@ class HttpHandler:
                     raise too_large
                 break
         return b"".join(parts)
+
+
+def _has_content(response: aiohttp.ClientResponse, request: Request) -> bool:
+    """OAI-PMH repositories send their errors as XML with a status of 400 or 422."""
+    if response.status < 300:
+        return True
+    return response.status in (400, 422) and response.content_type in XML and not request.meta.get("read_at_most")
 
 
 def cause_of(error: Exception) -> str:

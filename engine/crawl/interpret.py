@@ -1,8 +1,8 @@
 """From a response to a visit: what the URL turned out to be, and what the index and the state should hear of it."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from string import punctuation
 from typing import Any
@@ -46,12 +46,15 @@ class Fetched:
     is_start: bool = False
     private: bool = False
     awaited: bool = False
+    reader: "Callable[[Fetched], Awaitable[Visit]] | None" = None  # For anything but an ordinary page.
 
     def visit(self, result: Result, **more: Any) -> Visit:
         return Visit(self.known, self.at, result, awaited=self.awaited, **more)
 
 
 async def interpret(fetched: Fetched) -> Visit:
+    if fetched.reader:
+        return await fetched.reader(replace(fetched, reader=None))
     known, response = fetched.known, fetched.answer
     if isinstance(response, Result):
         return fetched.visit(response)
@@ -79,6 +82,8 @@ async def interpret(fetched: Fetched) -> Visit:
 
 def is_conditional(known: Known) -> bool:
     """Whether "nothing has changed" would tell us all that we need."""
+    if known.supplied:  # Its own text is kept in the state.
+        return bool(known.etag or known.last_modified)
     return (known.has_copy and not known.proposed_removal) or (known.role == Role.LISTING and bool(known.body_hash))
 
 
@@ -130,7 +135,7 @@ async def _read(fetched: Fetched, response: Response, asked: Directives, validat
     links = _links(content.links, asked, known.depth)
     if asked.noindex:
         return fetched.visit(Result(Outcome.NOINDEX), links=links)
-    return _page(fetched, _record(fetched, response, content, asked), content, links, validators)
+    return as_page(fetched, _record(fetched, response, content, asked), content, links, validators)
 
 
 def _no_listing(fetched: Fetched, response: Response, content: Content) -> Visit:
@@ -160,7 +165,9 @@ def _record(fetched: Fetched, response: Response, content: Content, asked: Direc
     )
 
 
-def _page(fetched: Fetched, record: Record, content: Content, links: tuple[Link, ...], validators: Validators) -> Visit:
+def as_page(
+    fetched: Fetched, record: Record, content: Content, links: tuple[Link, ...], validators: Validators
+) -> Visit:
     known, memory = fetched.known, fetched.memory
     marks = prints.of(record)
     if fetched.is_start:

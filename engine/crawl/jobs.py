@@ -8,6 +8,8 @@ from engine.frontier import queue
 from engine.frontier.database import Database
 from engine.frontier.queue import Known
 
+_IN_HAND_AT_ONCE = 200
+
 
 class Job(NamedTuple):
     known: Known
@@ -23,6 +25,7 @@ class Jobs:
         self._ahead: deque[Job] = deque()
         self._retries: list[Job] = []
         self._state_has_more = True
+        self._in_hand = False  # The last job needed no request, and such jobs come in crowds.
         self.taken: set[int] = set()  # Until their outcomes are committed.
 
     @property
@@ -31,6 +34,7 @@ class Jobs:
 
     def peek(self, due_by: float, read_ahead: int) -> Job | None:
         if not self._ahead and self._state_has_more:
+            read_ahead = _IN_HAND_AT_ONCE if self._in_hand else read_ahead
             due = queue.due(self._database, self._host, due_by, read_ahead, self.taken)
             self._ahead.extend(Job(known, known.address or known.url) for known in due)
             self._state_has_more = len(due) >= read_ahead
@@ -43,6 +47,7 @@ class Jobs:
     def take(self, job: Job) -> None:
         (self._retries if job.attempt else self._ahead).remove(job)
         self.taken.add(job.known.id)
+        self._in_hand = job.known.is_in_hand
 
     def retry(self, job: Job, after: float) -> None:
         self._retries.append(job._replace(attempt=job.attempt + 1, not_before=time.monotonic() + after))

@@ -52,7 +52,8 @@ def begin(stores: Stores, request: Request) -> tuple[Crawl, list[str]]:
     rescope(database, crawl.admission)
     crawl.run.tally(Counter({REMOVED: sweep(stores)}))
     discovery.offer(database, crawl.admission, (Found(seed.url, due_at=FIRST) for seed in crawl.scope.seeds))
-    queue.reopen(database, crawl.focus, crawl.run.started_at, everything=request.revisit == "all")
+    crawl.revisit_all = request.revisit == "all"
+    queue.reopen(database, crawl.focus, crawl.run.started_at, everything=crawl.revisit_all)
     _retry_failed(crawl, named)
     _allow_many_sockets()
     return crawl, named

@@ -8,7 +8,7 @@ import msgspec
 import sqlalchemy as sql
 
 from engine import urls as url_identity
-from engine.frontier import copies, links
+from engine.frontier import copies, links, parts
 from engine.frontier.database import Database
 from engine.frontier.discovery import Discovery, Sightings
 from engine.frontier.queue import Known
@@ -58,13 +58,14 @@ class Ledger:
             self._store_proposals(connection, visits, verdicts)
             sightings = self._store_links(connection, visits)
             self._discovery.store(connection, sightings, self._admission.depth_limit)
+            supplied_hosts = parts.store(self._database, connection, visits, _lost_listings(visits, verdicts))
             counts = Counter(str(visit.result.outcome) for visit in visits if _is_counted(visit))
             alive_until = self._run.renew(connection, counts)
         self._run.alive_until = alive_until
         self._run.tally(counts)
         self.commits += 1
         self._remember(visits, sightings)
-        return set(sightings.hosts)
+        return supplied_hosts.union(sightings.hosts)
 
     def _judge(self, visit: Visit) -> removal.Verdict:
         known, outcome = visit.known, visit.result.outcome
@@ -150,6 +151,11 @@ def _still_valid(connection: sql.Connection, visits: Sequence[Visit]) -> Sequenc
         return visits
     void = relying - set(connection.scalars(sql.select(pages.c.id).where(pages.c.id.in_(relying))))
     return [visit for visit in visits if visit.known.id not in void]
+
+
+def _lost_listings(visits: Sequence[Visit], verdicts: Sequence[removal.Verdict]) -> list[int]:
+    gone = (visit for visit, verdict in zip(visits, verdicts, strict=True) if verdict.remove)
+    return [it.known.id for it in gone if it.known.role == Role.LISTING and it.result.outcome is not Outcome.LISTING]
 
 
 def _url_row(visit: Visit, verdict: removal.Verdict) -> dict[str, Any]:

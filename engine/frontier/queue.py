@@ -9,7 +9,7 @@ import sqlalchemy as sql
 from engine.frontier import hosts as leases
 from engine.frontier.database import Database, chunks
 from engine.frontier.tables import hosts, pages, proposals, urls
-from engine.policy.order import FIRST, NEW_BEFORE, URGENT
+from engine.policy.order import BUILD, BUILD_THEN_FETCH, FIRST, NEW_BEFORE, URGENT
 from engine.policy.outcomes import OUTAGES, REDIRECTS, Outcome
 from engine.policy.removal import Standing
 
@@ -34,6 +34,9 @@ class Known(NamedTuple):
     etag: str | None
     last_modified: str | None
     body_hash: int | None
+    supplied: int
+    built: int
+    via: str | None
     version: int | None
     digest: int | None
     lead: int | None
@@ -47,6 +50,11 @@ class Known(NamedTuple):
     @property
     def urgent(self) -> bool:
         return self.due_at == URGENT
+
+    @property
+    def is_in_hand(self) -> bool:
+        """Whether this visit builds it from supplied parts, with no request."""
+        return self.supplied > 0 and (self.via is not None or self.due_at in (BUILD, BUILD_THEN_FETCH))
 
     @property
     def standing(self) -> Standing:

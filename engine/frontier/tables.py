@@ -99,8 +99,13 @@ urls = Table(
     Column("last_modified", Text),
     Column("body_hash", Hash),
     Column("removed_at", Double),
+    _counter("supplied"),  # Changes to its parts.
+    _counter("built"),  # That count at its last visit.
+    Column("via", Text),  # For a URL that is never requested: its source, whose host and scope it shares.
 )
 Index("urls_queue", urls.c.host_id, urls.c.due_at)
+_partial("urls_unbuilt", urls.c.due_at, where=urls.c.supplied != urls.c.built)
+_partial("urls_guests", urls.c.id, where=urls.c.via.is_not(None))
 _partial("urls_failing", urls.c.host_id, where=urls.c.failing_since.is_not(None))
 
 # URLs of which we have a good copy: in the index, or folded into the page `merged_into`.
@@ -131,6 +136,20 @@ outlinks = Table(
     Column("kinds", LargeBinary, nullable=False),
     Column("texts", LargeBinary, nullable=False),
 )
+
+# Content that the URL `source_id` supplies for the URL `id`.
+parts = Table(
+    "parts",
+    metadata,
+    _key("source_id"),
+    _key("name"),
+    Column("id", Hash, nullable=False, index=True),
+    Column("kind", SmallInteger, nullable=False),
+    Column("seen_at", Double, nullable=False),
+    Column("digest", Hash),
+    Column("part", LargeBinary),  # None once withdrawn.
+)
+harvests = Table("harvests", metadata, _key("id"), Column("progress", LargeBinary, nullable=False))
 
 # What the link pass last wrote to each document.
 signals = Table("signals", metadata, _key("id"), Column("signals", LargeBinary, nullable=False))

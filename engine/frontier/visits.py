@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from engine.frontier.queue import Known
+from engine.frontier.supply import Supply
 from engine.model import Link, Record
 from engine.policy.admission import Found
 from engine.policy.outcomes import Outcome, Result
@@ -69,6 +70,7 @@ class Visit:
     found: tuple[Found, ...] = ()  # Besides the links: a redirect's target, a sitemap's entries.
     target_id: int | None = None
     age: float | None = None
+    supply: Supply | None = None
     awaited: bool = False  # The crawl can do nothing else until this is stored.
 
 

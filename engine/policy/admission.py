@@ -61,6 +61,16 @@ class Admission:
             return Result(Outcome.TRAP, reason)
         return None
 
+    def refusal_of_guest(self, url: str, via: str) -> Result | None:
+        """For a URL that is never requested, because `via` has supplied its content."""
+        own, source = self.scope.decide(urls.identity(url)), self.scope.decide(via)
+        if isinstance(own, Result) and (own.outcome is Outcome.BANNED or "exclude" in own.detail):
+            return own
+        if isinstance(source, Result) and source.outcome is not Outcome.BANNED:
+            # A repository's seed may carry arguments that its base URL lacks.
+            return None if any(start.startswith((f"{via}?", f"{via}&")) for start in self.scope.starts) else source
+        return source if isinstance(source, Result) else None
+
     def _serves_a_site(self, found: Found, decision: Result) -> bool:
         """A site's sitemaps and feeds often live outside its folder and its include patterns."""
         if found.role is Role.PAGE or "exclude" in decision.detail:

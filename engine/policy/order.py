@@ -12,6 +12,9 @@ from engine import urls
 URGENT = 0.0
 FIRST = 0.5
 SITEMAP = 0.75
+BUILD_THEN_FETCH = 0.8  # Supplied content needs no request, so it never waits behind pages that do.
+BUILD = 0.9
+NEXT_PAGE = 0.95  # Of a harvest, whose token will not last.
 NEW_BEFORE = 1e7
 
 # These are still fetched, since /pkg/node.js may be a page, but after everything else.

@@ -10,7 +10,8 @@ class Outcome(StrEnum):
     ADDED = "added"
     CHANGED = "changed"
     UNCHANGED = "unchanged"
-    LISTING = "sitemap or feed"
+    LISTING = "listing"
+    ANNEX = "part of a record"
     NO_SITEMAP = "no sitemap"
     # Evidence that there is no page here.
     MOVED = "moved"

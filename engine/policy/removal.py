@@ -5,7 +5,7 @@ from typing import NamedTuple
 from engine.policy import revisit
 from engine.policy.outcomes import FAILED, GOOD, MISSING, Outcome
 
-_AT_ONCE = frozenset({Outcome.GONE, Outcome.NOINDEX, Outcome.ROBOTS, Outcome.MOVED, Outcome.LISTING})
+_AT_ONCE = frozenset({Outcome.GONE, Outcome.NOINDEX, Outcome.ROBOTS, Outcome.MOVED, Outcome.LISTING, Outcome.ANNEX})
 _FAILURES_TO_RETIRE = 5  # Two bad days, months apart, are not a long failure.
 
 

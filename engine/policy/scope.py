@@ -15,6 +15,7 @@ from engine.policy import addresses
 from engine.policy.outcomes import Outcome, Result
 
 ANY_HOST = "*"
+_IS_A_FOLDER = re.compile(r"gopher://[^/]+/1|nntp://[^/]+/[^/*?]+$")  # A menu, or a newsgroup.
 
 
 class Seed(Struct, frozen=True):
@@ -138,5 +139,4 @@ def _folders(seed: Seed) -> tuple[str, ...]:
 
 def _own_folder(start: str) -> str:
     place = urls.place(start)
-    is_menu = start.startswith("gopher:") and urls.path_and_query(start).startswith("/1")
-    return f"{place.rstrip('/')}/" if is_menu else folder_of(place)
+    return f"{place.rstrip('/')}/" if _IS_A_FOLDER.match(start) else folder_of(place)

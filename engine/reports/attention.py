@@ -62,7 +62,7 @@ def _cause(row: Row) -> str:
     if row.outcome == Outcome.ROBOTS:
         return "is forbidden by robots.txt"
     if row.outcome == Outcome.LISTING:
-        return "is a sitemap or feed that has led to no page in scope. A wider scope may help"
+        return "is a listing that has led to no page in scope. A wider scope may help"
     return f"gave no page: {Result(Outcome(row.outcome), row.detail)}"
 
 

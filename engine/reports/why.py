@@ -63,6 +63,8 @@ def explain(stores: Stores, typed: str) -> Explanation:
         f"in scope of the seed {decision.url} (scope {decision.scope})" if isinstance(decision, Seed) else str(decision)
     )
     row = next(iter(redirects.chain(database, key)), None)
+    if row and row.via:
+        rules, robots = f"supplied by {row.via}, whose scope it shares", "it is never requested"
     if row is None:
         summary = f"Never seen: no crawled page or sitemap links to it. {_prospect(decision, robots, url)}"
         return Explanation(url=url, summary=summary, seen=False, in_index=in_index, scope=rules, robots=robots)
@@ -85,8 +87,8 @@ def explain(stores: Stores, typed: str) -> Explanation:
         found_on=names.get(row.referrer_id),
         linked_from=holders.first,
         linked_from_count=holders.total,
-        redirects_to=names.get(row.target_id),
-        merged_into=names.get(row.merged_into),
+        redirects_to=None if row.outcome == Outcome.ANNEX else names.get(row.target_id),
+        merged_into=names.get(row.target_id if row.outcome == Outcome.ANNEX else row.merged_into),
         duplicates=sorted(names[each] for each in folded),
         demoted_for=_demotions(record),
         pending=pending,
@@ -114,6 +116,8 @@ def _summary(row: Row, merged_into: str | None, in_index: bool | None, pending: 
     result = Result(Outcome(row.outcome), row.detail)
     if merged_into:
         return f"A duplicate: it is in the index as {merged_into}"
+    if row.outcome == Outcome.ANNEX:
+        return f"Part of a record: its text is in the index under {row.detail}"
     if row.version is None:
         if row.outcome == Outcome.QUEUED:
             return "Not in the index yet: it is waiting in the queue."

@@ -7,7 +7,7 @@ import msgspec
 import sqlalchemy as sql
 
 from engine import urls as url_identity
-from engine.frontier import copies, queue
+from engine.frontier import copies, parts, queue
 from engine.frontier import hosts as leases
 from engine.frontier.database import Database, Row, chunks
 from engine.frontier.discovery import Discovery, Sightings
@@ -16,6 +16,7 @@ from engine.index import bulk
 from engine.policy.admission import Admission, Found, Role
 from engine.policy.outcomes import Outcome, Result
 from engine.policy.scope import Scope, Seed
+from engine.upkeep.guests import rescope_guests
 from engine.upkeep.stores import UPKEEP, Stores
 
 _APPLIED = "applied scope"
@@ -39,6 +40,8 @@ def rescope(database: Database, admission: Admission) -> None:
     roots = {root for seed in admission.scope.seeds for root in seed.roots()}
     for batch in _affected(database, before, rules):
         _apply(database, admission, old_scope, roots, batch)
+    changed = set(before.seeds) ^ set(rules.seeds)
+    rescope_guests(database, admission, rebuild={url_identity.authority(seed.url) for seed in changed})
     with database.write() as connection:
         database.set_fact(connection, _APPLIED, msgspec.json.encode(rules).decode())
 
@@ -72,6 +75,7 @@ def _affected(database: Database, before: _Rules, rules: _Rules) -> Iterator[Seq
     roots |= {url_identity.authority(ban) for ban in set(before.bans) ^ set(rules.bans)}
     columns = (urls.c[name] for name in ("id", "url", "role", "depth", "hops", "due_at", "outcome", "visited_at"))
     query = sql.select(*columns, hosts.c.root).outerjoin(hosts, hosts.c.id == urls.c.host_id)
+    query = query.where(urls.c.via.is_(None))
     if before.limits != rules.limits or any(root.startswith("*") for root in roots):
         yield from database.scan(query)
         return
@@ -101,6 +105,7 @@ def _apply(database: Database, admission: Admission, old_scope: Scope, roots: se
         Discovery(database).store(connection, admitted)
         if refused:
             connection.execute(urls.update().where(urls.c.id == sql.bindparam("key")), refused)
+            parts.drop_sources(connection, [row["key"] for row in refused])
             copies.mark_stale(connection)
         queue.bring_forward(connection, urls.c.id.in_(reread), afresh=True)
 

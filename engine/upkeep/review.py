@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 import sqlalchemy as sql
 
-from engine.frontier import copies, redirects
+from engine.frontier import copies, parts, redirects
 from engine.frontier.database import Database, chunks
 from engine.frontier.tables import hosts, pages, proposals, urls
 from engine.frontier.visits import Signals
@@ -23,6 +23,7 @@ REMOVED = "removed"
 
 def review(stores: Stores, started_at: float, due_by: float) -> Counter[str]:
     database, now = stores.database, stores.database.now()
+    parts.wake_unbuilt(database)
     unfinished = sql.select(hosts.c.id).where(hosts.c.due_at <= due_by)
     waiting = (
         sql.select(proposals.c.host_id)

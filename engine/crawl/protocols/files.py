@@ -6,6 +6,7 @@ from mimetypes import MimeTypes
 
 from scrapy.http import Response
 
+from engine.crawl import sources
 from engine.crawl.guard import FetchError
 from engine.policy.outcomes import Outcome
 from pipelines.extractors.formats import is_wanted
@@ -20,10 +21,10 @@ def wanted_type(name: str) -> str:
     media_type, packing = _TYPES.guess_type(f"/{name}")
     if packing not in (None, "gzip"):
         raise FetchError(Outcome.UNSUPPORTED, f"packed with {packing}")
-    if media_type is None or is_wanted(media_type):
+    if media_type is None or is_wanted(media_type) or media_type in sources.TYPES:
         return media_type or ""
     # Python takes rfc.1 for troff and run.sh for a program, and both read well as text.
-    if media_type.startswith(("text/", "application/x-troff", "application/x-sh", "application/x-tex", "message/")):
+    if media_type.startswith(("text/", "application/x-troff", "application/x-sh", "application/x-tex")):
         return ""
     raise FetchError(Outcome.UNSUPPORTED, media_type)
 

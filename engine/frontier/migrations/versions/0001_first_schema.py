@@ -23,6 +23,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "harvests",
+        sa.Column("id", HASH, autoincrement=False, nullable=False),
+        sa.Column("progress", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "hosts",
         sa.Column("id", HASH, autoincrement=False, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -88,6 +94,18 @@ def upgrade() -> None:
         sqlite_where=sa.text("merged_into IS NOT NULL"),
         postgresql_where=sa.text("merged_into IS NOT NULL"),
     )
+    op.create_table(
+        "parts",
+        sa.Column("source_id", HASH, autoincrement=False, nullable=False),
+        sa.Column("name", HASH, autoincrement=False, nullable=False),
+        sa.Column("id", HASH, nullable=False),
+        sa.Column("kind", sa.SmallInteger(), nullable=False),
+        sa.Column("seen_at", sa.Double(), nullable=False),
+        sa.Column("digest", HASH, nullable=True),
+        sa.Column("part", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("source_id", "name"),
+    )
+    op.create_index(op.f("ix_parts_id"), "parts", ["id"])
     op.create_table(
         "profiles",
         sa.Column("host_id", HASH, autoincrement=False, nullable=False),
@@ -165,6 +183,9 @@ def upgrade() -> None:
         sa.Column("last_modified", sa.Text(), nullable=True),
         sa.Column("body_hash", HASH, nullable=True),
         sa.Column("removed_at", sa.Double(), nullable=True),
+        sa.Column("supplied", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("built", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("via", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(
@@ -174,4 +195,18 @@ def upgrade() -> None:
         sqlite_where=sa.text("failing_since IS NOT NULL"),
         postgresql_where=sa.text("failing_since IS NOT NULL"),
     )
+    op.create_index(
+        "urls_guests",
+        "urls",
+        ["id"],
+        sqlite_where=sa.text("via IS NOT NULL"),
+        postgresql_where=sa.text("via IS NOT NULL"),
+    )
     op.create_index("urls_queue", "urls", ["host_id", "due_at"])
+    op.create_index(
+        "urls_unbuilt",
+        "urls",
+        ["due_at"],
+        sqlite_where=sa.text("supplied != built"),
+        postgresql_where=sa.text("supplied != built"),
+    )
