@@ -72,15 +72,9 @@ def _crawled(base: Config, name: str, seeds: str, keep: bool) -> Iterator[Config
     if not (keep and _indices(cluster)):
         _delete(cluster)
         with tempfile.TemporaryDirectory() as home:
-            settings = {
-                "ELASTICSEARCH_SERVERS": ",".join(config.elasticsearch_servers),
-                "ELASTICSEARCH_INDEX": cluster.index,
-                "PARDOSA_HOME": home,
-                "DOWNLOAD_DELAY": 0,
-                "CONCURRENT_REQUESTS_PER_DOMAIN": 8,
-            }
-            options = [f"-s{setting}={value}" for setting, value in settings.items()]
-            subprocess.run([Path(sys.executable).with_name("pardosa"), "crawl", seeds, *options], check=True, stdout=2)
+            fast = replace(config, pardosa_home=home, download_delay=0, concurrent_requests_per_domain=8)
+            command = [sys.executable, "-m", "engine.commands", "crawl", seeds]
+            subprocess.run(command, env=configuration.as_environment(fast), check=True, stdout=sys.stderr)
         _copy_for_plain_bm25(cluster)
     try:
         yield config

@@ -5,12 +5,13 @@ from itertools import groupby
 from os.path import commonprefix
 
 from engine.query import words
-from engine.query.dsl import Json, any_of
+from engine.query.dsl import MAX_CLAUSES, Json, any_of
 from engine.query.fields import PAGE_FIELDS, STEMMED_SECTIONS, fence
 from engine.query.tree import Near, Node, Or, QueryError, Term, walk
 
 # The index's words that start with a prefix, by prefix and field.
 Vocabulary = Mapping[tuple[str, str], Sequence[str]]
+MAX_PREFIXES = 10  # Each costs a look-up in every field.
 _WORDS_PER_PREFIX = 100  # Lucene fails past 128, and a crawl may add some before the search runs.
 
 
@@ -18,7 +19,10 @@ def positional_prefixes(tree: Node) -> list[Term]:
     """The prefixes whose words must be looked up before the tree is compiled."""
     in_near = {inner for node in walk(tree) if isinstance(node, Near) for inner in walk(node)}
     prefixes = (node for node in walk(tree) if isinstance(node, Term) and node.kind == "prefix")
-    return [term for term in prefixes if term in in_near or len(words.exact_split(term.text)) > 1]
+    found = [term for term in prefixes if term in in_near or len(words.exact_split(term.text)) > 1]
+    if len(found) > MAX_PREFIXES:
+        raise QueryError(f"up to {MAX_PREFIXES} prefixes can stand in NEAR or after punctuation", found[-1].start)
+    return found
 
 
 def positional(node: Near | Term, languages: Sequence[str], vocabulary: Vocabulary) -> Json:
@@ -26,6 +30,8 @@ def positional(node: Near | Term, languages: Sequence[str], vocabulary: Vocabula
     named = {term.field for term in terms if term.field}
     if len(named) > 1:
         raise QueryError("words can be near each other only within one field", node.start)
+    if _size(node) > MAX_CLAUSES // 2:
+        raise QueryError("this chain has more parts than the server takes. Use fewer words", node.start)
     field = named.pop() if named else None
     stems = [f"stems.{language}" for language in languages]
     clauses = []
@@ -49,6 +55,13 @@ def stems_in_section(text: str, field: str, section: str | None) -> Json:
         else:
             rule["match"]["filter"] = {"before": closing}
     return rule
+
+
+def _size(node: Node) -> int:
+    """How many terms its rule names."""
+    if not isinstance(node, Near | Or):
+        return 1
+    return sum(map(_size, node.children)) * (2 if isinstance(node, Near) and not node.ordered else 1)
 
 
 def _rule(node: Node, field: str, stems: list[tuple[str, str | None]], vocabulary: Vocabulary) -> Json:

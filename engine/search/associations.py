@@ -1,4 +1,4 @@
-"""What the results suggest: words to narrow them by, and the pages that they link to."""
+"""What the results suggest: words to narrow them by, the pages that they link to, and pages like them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -17,11 +17,15 @@ _SAMPLE = 30
 _RELATED = 8
 _CANDIDATES = 200
 _BEST_BETS = 3
+_LIKENESS_WORDS = 40
+_TITLE_LENGTH = 200
 
 
 def related_aggregation() -> Json:
     """Weighty words that are far more common among the top results than in the index."""
-    telling = {"field": "weighty_words", "size": 4 * _RELATED, "min_doc_count": 2, "execution_hint": "map"}
+    telling: Json = {"field": "weighty_words", "size": 4 * _RELATED, "min_doc_count": 2, "execution_hint": "map"}
+    # The default measure favours oddities that two near copies share.
+    telling["mutual_information"] = {"include_negatives": False}
     return {"related": {"sampler": {"shard_size": _SAMPLE}, "aggs": {"words": {"significant_terms": telling}}}}
 
 
@@ -35,6 +39,19 @@ def related_terms(reply: Json, terms: Iterable[Term], total: int) -> list[str]:
             seen |= own
             related.append(bucket["key"])
     return related[:_RELATED]
+
+
+def similar_to(hit: Json) -> Json:
+    """Pages that share its weightiest words. Every page has as many, so long pages have no advantage."""
+    page = hit["_source"]
+    heaviest = page["weighty_words"][:_LIKENESS_WORDS]
+    shared: list[Json] = [
+        {"term": {"weighty_words": {"value": word, "boost": 2 - place / _LIKENESS_WORDS}}}
+        for place, word in enumerate(heaviest)
+    ]
+    shared.append({"match": {"title.stem": page["title"][:_TITLE_LENGTH]}})
+    others = [{"ids": {"values": [hit["_id"]]}}, *JUNK]
+    return {"bool": {"should": shared, "minimum_should_match": 1 + len(heaviest) // 20, "must_not": others}}
 
 
 def best_bets(pages: Pages, hits: Sequence[Json], conditions: Sequence[Json]) -> list[Json]:

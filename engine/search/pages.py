@@ -46,7 +46,7 @@ class Pages:
         bodies = [{"size": 0, "track_total_hits": True, "query": clause} for clause in clauses]
         return [reply["hits"]["total"]["value"] for reply in self.search_each(bodies)] if bodies else []
 
-    def one(self, url: str, source: bool = True) -> Json:
+    def one(self, url: str, source: list[str] | bool = True) -> Json:
         """The hit for a URL, or for the page that it was folded into."""
         body = {"size": 1, "query": filters.at_address(filters.spellings(url)), "_source": source}
         hits: list[Json] = self.search(body)["hits"]["hits"]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from engine.config import Config
 from engine.index.cluster import Cluster
 from engine.index.documents import from_source
-from engine.query import filters, words
+from engine.query import filters
 from engine.query.compiler import Compiler, loosened
 from engine.query.dsl import Json, none_of
 from engine.query.fields import STEMMED_LANGUAGES
@@ -72,17 +72,7 @@ class SearchService:
         return suggestions.complete(self._pages, text, SearchRequest(text, n).n)
 
     def similar(self, url: str, n: int = 10) -> Results:
-        page = self._pages.one(url, source=False)
-        like = [{"_index": page["_index"], "_id": page["_id"]}]
-        options = {
-            "stop_words": sorted(words.STOP_WORDS),
-            "min_term_freq": 1,
-            "min_doc_freq": 2,
-            "max_query_terms": 40,
-            "minimum_should_match": "10%",
-        }
-        query = {"more_like_this": {"fields": ["title", "body"], "like": like, **options}}
-        return self._listed(ranking.scored([query], {"likeness": [query]}), n)
+        return self._listed(associations.similar_to(self._pages.one(url, ["title", "weighty_words"])), n)
 
     def random_pages(self, n: int = 10) -> Results:
         shuffle = {"random_score": {"seed": random.getrandbits(31), "field": "_seq_no"}}

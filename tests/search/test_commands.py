@@ -13,7 +13,14 @@ RED = "\x1b[31m"
 @pytest.fixture
 def library(config, server_url):
     return Library(server_url, config.elasticsearch_index).add(
-        page("wolf", f"Wolf spiders {RED}hunt", title=f"Wolves{RED}", headings=("Diet",), private=True),
+        page(
+            "wolf",
+            f"Wolf spiders {RED}hunt",
+            title=f"Wolves{RED}",
+            headings=("Diet",),
+            private=True,
+            weighty_words=("spiders",),
+        ),
         page("orb", "Orb spiders wait", author=RED, weighty_words=("spiders",)),
     )
 

@@ -200,6 +200,7 @@ def test_only_a_not_lists_the_other_pages_with_a_note(library):
         ("a before:2024-02-30", 9, "date"),
         ("lang:french", 5, "language code"),
         ("omega NEAR z*", 11, "Add a letter"),
+        ("a.b* " * 11, 50, "10 prefixes"),
         ("title:a NEAR text:b", 8, "one field"),
         ("a NEAR b NEAR c NEAR d NEAR e NEAR f NEAR g", 37, "fewer words"),
     ],
