@@ -13,6 +13,7 @@ from engine.search.model import Span
 
 # Controls, and the overrides that would make text read as something else.
 _UNSHOWN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LINE = re.compile(r".+")
 _LANGUAGES: dict[str, str] = dict(
     re.findall(
         r"(\w+):(\w+)",
@@ -36,6 +37,12 @@ def marked(text: str, spans: Iterable[Span]) -> Markup:
         parts += [escape(text[done:start]), Markup("<mark>%s</mark>") % text[start:end]]
         done = end
     return Markup().join([*parts, text[done:]])
+
+
+def marked_lines(text: str, spans: Iterable[Span]) -> list[Markup]:
+    """A phrase may run over the end of a line, and its mark must not."""
+    pieces = (piece.span() for start, end in spans for piece in _LINE.finditer(text, start, end))
+    return [line for line in marked(text, pieces).split("\n") if line]
 
 
 def is_linkable(url: str) -> bool:
@@ -110,4 +117,4 @@ def with_code(text: str) -> Markup:
     return Markup().join(Markup("<code>%s</code>") % part if place % 2 else part for place, part in enumerate(parts))
 
 
-FILTERS = (with_code, marked, readable, number, counted, size, day, moment, duration, language, kind, sentence)
+FILTERS = (with_code, marked, marked_lines, readable, number, counted, size, day, moment, duration, language, kind, sentence)
