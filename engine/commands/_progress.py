@@ -59,7 +59,7 @@ class Progress:
                 live.refresh()
 
     def _line(self, crawl: Crawl) -> str:
-        counts, seconds = crawl.run.counts, max(crawl.database.now() - crawl.run.started_at, 0.001)
+        counts, seconds = crawl.run.counts, max(crawl.database.now() - crawl.run.chapter_from, 0.001)
         done = sum(counts[outcome] for outcome in Outcome)
         parts = [f"{counts[outcome]:,} {outcome}" for outcome in (Outcome.ADDED, Outcome.CHANGED, Outcome.UNCHANGED)]
         parts += [f"{sum(counts[outcome] for outcome in FAILED):,} failed", f"{self._count_queued(crawl):,} queued"]

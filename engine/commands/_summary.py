@@ -27,7 +27,7 @@ def show(crawl: Crawl, named: Sequence[str], reason: str, *, to_stderr: bool) ->
 def _lines(crawl: Crawl, reason: str, pages: int) -> Iterator[str]:
     report = update_report(crawl.run.counts)
     ending = {"finished": "finished", "shutdown": "stopped"}.get(reason, f"stopped by {reason.upper()}")
-    seconds = crawl.database.now() - crawl.run.started_at
+    seconds = crawl.database.now() - crawl.run.chapter_from
     yield f"Crawl {ending} after {seconds:,.1f} s: {', '.join(f'{report[name]:,} {name}' for name in HEADLINE)}."
     for name, count in crawl.run.counts.most_common():
         if name not in HEADLINE:

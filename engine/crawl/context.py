@@ -31,6 +31,7 @@ class Crawl:
         self.fault: Exception | None = None  # What ended the crawl early.
         self.on_commit: Callable[[set[int], set[int]], None] = lambda _urls, _hosts: None
         self.ledger = Ledger(self.database, run, self.config.pardosa_retire_days * DAY)
+        self.scope_changed_at = float("-inf")  # By another command.
         self.load_scope()
 
     def load_scope(self) -> None:

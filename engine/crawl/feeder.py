@@ -69,8 +69,9 @@ class Feeder:
                 del self._working[key], self._unreleased[key]
         if seeds.scope_version(database) != crawl.scope_version:
             crawl.load_scope()
+            crawl.scope_changed_at = time.monotonic()
             for host, _ in self._working.values():
-                host.look_again()
+                host.look_again(afresh=True)
         for key in self._working.keys() & hosts.take_urgent(database, crawl.run):
             self._working[key][0].look_again(urgent=True)
         room = max(MAX_HOSTS - len(self._working), 0)

@@ -24,6 +24,7 @@ from engine.policy.records import IN_HAND
 from engine.policy.scope import Seed
 
 _SAVE_MEMORY_EVERY = 500
+_MAX_SPELLINGS = 2
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,8 @@ class Host:
                 else:
                     await (self._build if job.known.is_in_hand else self._advance)(job)
 
-    def look_again(self, *, urgent: bool = False) -> None:
-        self._jobs.look_again(afresh=urgent or self._gate.delay > 0)
+    def look_again(self, *, urgent: bool = False, afresh: bool = False) -> None:
+        self._jobs.look_again(afresh=urgent or afresh or self._gate.delay > 0)
         if urgent:
             self._strikes, self._given_up = 0, None
             self._permission.forget_failures()
@@ -166,14 +167,12 @@ class Host:
     def _reconsider(self, job: Job, answer: Response | Result) -> bool:
         """Sets the host's pace by the answer, and says whether the URL will be tried again."""
         result = answer if isinstance(answer, Result) else outcomes.of_status(answer.status)
-        may_retry = job.attempt < self._crawl.config.retry_times
         if result is None or result.outcome not in TRANSIENT:
             self._strikes = 0
-            target = result and result.outcome in REDIRECTS and isinstance(answer, Response) and location(answer)
-            if not (target and target != job.address and urls.key(target) == job.known.id and may_retry):
-                return False
-            self._jobs.retry(job._replace(address=target), 0)  # It only adds a session or a tracking parameter.
-            return True
+            other = _other_spelling(job, answer, result) if result and job.attempt < _MAX_SPELLINGS else None
+            if other:
+                self._jobs.retry(job._replace(address=other), 0)
+            return bool(other)
         self._strikes += job.attempt == 0
         self._gate.pause(politeness.backoff(self._gate.delay, 1 if job.attempt else self._strikes))
         if isinstance(answer, Response):
@@ -182,7 +181,7 @@ class Host:
             self._given_up = result._replace(detail=f"not asked: the host keeps failing with {result.detail}")
         # A second wait for a page that never ends would only hold up the rest of its host.
         hopeless = self._given_up or self._gate.remaining() > politeness.PATIENCE or result.outcome is Outcome.TIMEOUT
-        if may_retry and not hopeless:
+        if job.attempt < self._crawl.config.retry_times and not hopeless:
             self._jobs.retry(job, politeness.backoff(self._gate.delay, job.attempt + 2))
             return True
         return False
@@ -217,3 +216,14 @@ class Host:
 def _conditions(job: Job) -> dict[str, str]:
     conditions = {"If-None-Match": job.known.etag, "If-Modified-Since": job.known.last_modified}
     return {name: value for name, value in conditions.items() if value} if is_conditional(job.known) else {}
+
+
+def _other_spelling(job: Job, answer: Response | Result, result: Result) -> str | None:
+    """The same URL with a session parameter that the server wants, or without one that it has forgotten."""
+    if not isinstance(answer, Response):
+        return None
+    target = location(answer) if result.outcome in REDIRECTS else None
+    if target and urls.key(target) == job.known.id:
+        return target if target != job.address else None
+    is_stale = answer.status >= 400 or result.outcome is Outcome.REDIRECTED
+    return job.known.url if is_stale and not job.attempt and job.address != job.known.url else None

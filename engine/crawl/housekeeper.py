@@ -2,15 +2,19 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable
 
 from engine.crawl.context import Crawl
 from engine.crawl.threads import in_thread
 from engine.errors import PardosaError
 from engine.upkeep import review, settle
+from engine.upkeep.rescope import sweep
 
 _REVIEW_SECONDS = 5.0
 _BUSY_PASS_SECONDS = 600.0
+_IN_FLIGHT_SECONDS = 300.0  # For this long after `pardosa remove`, a page of what it removed may still arrive.
+_CHAPTER_SECONDS = 6 * 3600.0
 _REST_FACTOR = 10  # A pass is followed by a rest this many times as long.
 
 
@@ -53,11 +57,17 @@ class Housekeeper:
         self._job = in_thread(work)
 
     def _review(self) -> None:
-        self._crawl.run.tally(review.review(self._crawl.stores, self._crawl.run.started_at, self._crawl.due_by()))
+        crawl = self._crawl
+        crawl.run.tally(review.review(crawl.stores, crawl.run.started_at, crawl.due_by()))
+        if time.monotonic() < crawl.scope_changed_at + _IN_FLIGHT_SECONDS:
+            crawl.run.tally(Counter({review.REMOVED: sweep(crawl.stores)}))
 
     def _review_and_pass(self) -> None:
         self._review()
         started = time.monotonic()
         self._crawl.run.tally(settle.settle(self._crawl.stores))
+        run = self._crawl.run
+        if self._crawl.forever and run.counts and self._crawl.database.now() - run.chapter_from > _CHAPTER_SECONDS:
+            run.close_chapter()
         self._passed_at = time.monotonic()
         self._rest = max(_REST_FACTOR * (self._passed_at - started), _REVIEW_SECONDS)

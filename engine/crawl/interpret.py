@@ -179,7 +179,7 @@ def as_page(
             Result(Outcome.UNCHANGED, "the same text"), validators=validators, links=links, barren=True
         )
     text = f"{record.title}\n{record.body}"
-    barren = not memory.traps.observe(known.url, known.depth, text, (link.url for link in links))
+    barren = not memory.traps.observe(known.url, known.depth, text, [link.url for link in links])
     canonical = content.canonical if content.canonical and urls.key(content.canonical) != known.id else None
     learnt_from = memory.profile.pages if memory.profile.pages < SETTLED_AFTER else None
     replaced = known.lead is not None and (marks.lead != known.lead or known.proposed_removal is False)

@@ -38,6 +38,7 @@ class Sightings:
             row["inlinks"] += 1
             row["depth"] = min(row["depth"], found.depth)
             row["doubtful"] &= found.doubtful
+            row["address"] = None if found.address == row["url"] else row["address"]
             row["due_at"] = min(row["due_at"], 1 + row["cost"] / row["inlinks"])
 
     def _row(self, key: int, found: Found) -> dict[str, Any]:

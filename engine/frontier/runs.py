@@ -23,7 +23,7 @@ class Run:
         self.kind = kind
         self.counts: Counter[str] = Counter()
         self._counting = threading.Lock()
-        self.started_at = database.now()
+        self.started_at = self.chapter_from = database.now()
         self.alive_until = self.started_at + LEASE_SECONDS
         row = {"kind": kind, "process": _name(psutil.Process()), "counts": {}}
         with database.write() as connection:
@@ -41,6 +41,19 @@ class Run:
     def tally(self, more: Counter[str]) -> None:
         with self._counting:
             self.counts = self.counts + more  # A new object, since another thread may be reading the old one.
+
+    def close_chapter(self) -> None:
+        """A continuous run files its counts now and then, as a run of their own, so that growth can be drawn."""
+        now, mine, filed = self._database.now(), runs.c.id == self.id, self.counts
+        since = sql.select(runs.c.started_at).where(mine).scalar_subquery()
+        chapter = {"kind": self.kind, "process": "", "alive_until": 0, "reason": "continued", "counts": filed}
+        self._database.execute(
+            runs.insert().values(**chapter, started_at=since, ended_at=now, pages=PAGE_COUNT),
+            runs.update().where(mine).values(started_at=now, counts={}),
+        )
+        with self._counting:
+            self.counts = self.counts - filed
+        self.chapter_from = now
 
     def stop_fetching(self) -> None:
         """Whoever submits a URL from now on must fetch it by other means."""

@@ -20,9 +20,7 @@ def members(links: Mapping[int, set[int]], vouched_for: Iterable[int]) -> set[in
         mutual = {target for target in targets if page in links.get(target, ())}
         if len(mutual) + 1 >= MIN_MEMBERS and len(mutual) >= _MUTUAL_SHARE * len(targets):
             groups[min(page, *mutual)].add(page)
-    honest = set(vouched_for)
-    farmed: set[int] = set()
-    for group in groups.values():
-        if len(group) >= MIN_MEMBERS and len(group & honest) <= _VOUCHED_SHARE * len(group):
-            farmed |= group
-    return farmed
+    cliques = [group for group in groups.values() if len(group) >= MIN_MEMBERS]
+    inside = set[int]().union(*cliques)
+    honest = set(vouched_for).union(*(targets for page, targets in links.items() if page not in inside))
+    return set[int]().union(*(group for group in cliques if len(group & honest) <= _VOUCHED_SHARE * len(group)))

@@ -4,7 +4,8 @@ So a finite list of dull pages is still read to its end, and a page that brings 
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
@@ -16,6 +17,7 @@ NUMBERS_COUNT_TO_DEPTH = 500
 _MAX_SEGMENTS = 40
 _MAX_REMEMBERED = 20_000
 _MAX_KINDS = 500
+_MANY_PARAMETERS = "?…&…"
 
 _REPEATS = re.compile(r"((?:/[^/]*[^/\d][^/]*){1,6}?)\1{3}(?=/|$)")
 _DATE = re.compile(
@@ -44,6 +46,7 @@ def malformed(url: str) -> str | None:
     return "the path repeats itself" if segments >= 4 and _REPEATS.search(path) else None
 
 
+@lru_cache(maxsize=8192)
 def kind_of(url: str) -> Kind:
     address = urls.path_and_query(url)
     path, _, query = address.partition("?")
@@ -51,7 +54,7 @@ def kind_of(url: str) -> Kind:
         return Kind(f"URLs with a changing {session[1] or session[2] or 'path token'}", True)
     pattern = _VARIABLE.sub("N", path)[:200]
     if "&" in query or "," in unquote_plus(query):
-        return Kind(f"{pattern}?…&…", True)
+        return Kind(pattern + _MANY_PARAMETERS, True)
     if path.count("/") > 4:
         return Kind(f"/{pattern.split('/')[1]}/…/…/…/…", True)
     if query:
@@ -66,29 +69,43 @@ class TrapWatch:
         self.barren = barren or {}
         self._seen: set[int] = set()
 
-    def observe(self, url: str, depth: int, text: str, links: Iterable[str]) -> bool:
-        """Counts a newly found page, and says whether it brought anything."""
+    def observe(self, url: str, depth: int, text: str, links: Sequence[str]) -> bool:
+        """Counts a newly found page, and says whether it brought enough to vouch for its links."""
         kind = kind_of(url)
+        # A page with one facet chosen is a new text, but it is no reason to try each pair of facets.
+        has_words = self._is_new(_words_and_ways(url, text, links)) if kind.generated or "?" in url else None
         if kind.generated:
-            echoed = set(_WORD.findall(unquote_plus(url).lower()))
-            words = set(_WORD.findall(text.lower())) - echoed
-            marks = {hash(word) for word in words if not _CALENDAR_NUMBER.fullmatch(word)}
-            marks.update(hash(link) for link in links if not kind_of(link).generated)
+            fertile = bool(has_words)
         else:
-            marks = {hash(_NUMBER.sub("", text) if depth > NUMBERS_COUNT_TO_DEPTH else text)}
-            if marks <= self._seen:
-                marks.update(hash(link) for link in links if kind_of(link) != kind)
-        fertile = not marks <= self._seen
-        if len(self._seen) > _MAX_REMEMBERED:
-            self._seen.clear()
-        self._seen |= marks
+            fertile = self._is_new({hash(_NUMBER.sub("", text) if depth > NUMBERS_COUNT_TO_DEPTH else text)})
+            fertile = fertile or self._is_new({hash(link) for link in links if kind_of(link) != kind})
         run = self.barren.pop(kind.name, 0)
         if not fertile:
             self.barren[kind.name] = run + 1
             if len(self.barren) > _MAX_KINDS:
                 del self.barren[next(iter(self.barren))]
-        return fertile
+        return fertile and has_words is not False
 
     def exhausted(self, url: str) -> str | None:
         name = kind_of(url).name
         return f"{BARREN_RUN} pages like {name} brought nothing new" if self.barren.get(name, 0) >= BARREN_RUN else None
+
+    def _is_new(self, marks: set[int]) -> bool:
+        if marks <= self._seen:
+            return False
+        if len(self._seen) > _MAX_REMEMBERED:
+            self._seen.clear()
+        self._seen |= marks
+        return True
+
+
+def _words_and_ways(url: str, text: str, links: Sequence[str]) -> set[int]:
+    """A page's words, less those that echo its URL or a calendar, and its links to pages of another sort."""
+    words = set(_WORD.findall(text.lower())) - set(_WORD.findall(unquote_plus(url).lower()))
+    own_script = f"{url.partition('?')[0]}?"
+    ways = (link for link in links if not link.startswith(own_script) and not _is_endless(kind_of(link)))
+    return {*(hash(word) for word in words if not _CALENDAR_NUMBER.fullmatch(word)), *map(hash, ways)}
+
+
+def _is_endless(kind: Kind) -> bool:
+    return kind.generated and not kind.name.endswith(_MANY_PARAMETERS)

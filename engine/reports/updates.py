@@ -28,7 +28,7 @@ def update_report(counts: Mapping[str, int]) -> dict[str, int]:
 
 def recent_runs(database: Database, limit: int) -> list[RunReport]:
     """The oldest first."""
-    rows = database.rows(sql.select(runs).where(runs.c.kind == "crawl").order_by(runs.c.id.desc()).limit(limit))
+    rows = database.rows(sql.select(runs).where(runs.c.kind == "crawl").order_by(runs.c.started_at.desc()).limit(limit))
     return [
         RunReport(row.id, row.started_at, row.ended_at, row.reason, row.pages, update_report(row.counts), row.counts)
         for row in reversed(rows)

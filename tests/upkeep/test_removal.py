@@ -8,7 +8,7 @@ from tests.support.commands import crawl, pardosa, recrawl, why
 from tests.support.sites import Reply, hub, page, redirect
 from tests.support.state import let_days_pass
 
-LOGIN = "<title>Sign in</title><meta name=robots content=noindex><form method=post><input name=u><input type=password></form>"
+LOGIN = "<title>Sign in</title><meta name=robots content=noindex><form><input name=u><input type=password></form>"
 BLOCK = "<title>Just a moment...</title><p>Checking your browser before accessing the site. Verify you are human.</p>"
 
 
