@@ -6,6 +6,8 @@ from typing import TypeVar
 
 from scrapy.crawler import Crawler
 
+from engine.config import FILE_NAME
+from engine.crawl.logins import Logins
 from engine.frontier import seeds
 from engine.frontier.database import StateError
 from engine.frontier.hosts import Focus
@@ -39,6 +41,7 @@ class Crawl:
         self.admission = seeds.load_admission(self.database, self.config)
         self.scope: Scope = self.admission.scope
         self.ledger.use(self.admission)
+        self.logins = Logins(self.config, self.scope)
         self.focus = self._focus()
 
     def due_by(self) -> float:
@@ -61,13 +64,10 @@ class Crawl:
                 return result
 
     def _focus(self) -> Focus:
-        has_logins = any(site.login for site in self.config.sites)
-        wanted = [
-            seed
-            for seed in self.scope.seeds
-            if (not seed.paused if self.chosen is None else seed.url in self.chosen)
-            and (has_logins or not seed.needs_login)
-        ]
+        asked = [it for it in self.scope.seeds if (not it.paused if self.chosen is None else it.url in self.chosen)]
+        wanted = [seed for seed in asked if not self.logins.lacks(seed.url)]
+        if left := [seed.url for seed in asked if self.logins.lacks(seed.url)]:
+            self.stores.say_once(f"Not crawled, since the login is in another folder's {FILE_NAME}: {' '.join(left)}")
         if wanted and len(wanted) == len(self.scope.seeds):
             return None
         return {root for seed in wanted for root in seed.roots()}

@@ -1,21 +1,24 @@
 """Makes requests through Scrapy's downloader, each with its site's login and no other's."""
 
 import logging
-from base64 import b64encode
 from collections import deque
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from engine import urls
-from engine.config import Login
 from engine.crawl.context import Crawl
 from engine.crawl.gate import Gate
 from engine.crawl.guard import FetchError
-from engine.crawl.seeding import login_origins
+from engine.crawl.logins import Headers
 from engine.policy.outcomes import Outcome, Result
+from engine.policy.scope import Scope, Seed
+
+if TYPE_CHECKING:
+    from engine.crawl.browser import Browser
 
 logger = logging.getLogger(__name__)
 
@@ -25,12 +28,8 @@ class Fetcher:
         self._crawler = crawler
         self._crawl = crawl
         self._headers = crawler.settings.getdict("DEFAULT_REQUEST_HEADERS") | {"User-Agent": crawl.config.user_agent}
-        self._logins = {
-            origin: _login_headers(site.login)
-            for site in crawl.config.sites
-            if site.login
-            for origin in login_origins(site, crawl.scope)
-        }
+        self._browser: Browser | None = None
+        self._prepared_for: Scope | None = None
         # A gate outlives its lease for a while, since another host's robots.txt may redirect through it.
         self._gates: WeakValueDictionary[str, Gate] = WeakValueDictionary()
         self._recent: deque[Gate] = deque(maxlen=4096)
@@ -48,26 +47,40 @@ class Fetcher:
         gate.delay = max(crawl_delay, max(own, default=config.download_delay))
         gate.width = 1 if crawl_delay else config.concurrent_requests_per_domain
 
-    def has_login(self, url: str) -> bool:
-        return urls.origin(url) in self._logins
+    async def fetch(self, url: str, headers: Headers, read_at_most: int | None = None) -> Response | Result:
+        """A page of a site that needs JavaScript comes back as its scripts leave it. The caller holds its gate."""
+        if self._prepared_for is not self._crawl.scope:
+            self._prepare_browser()
+        login = self._crawl.logins.for_page(url)
+        if isinstance(login, Result):
+            return login
+        answer = await self.download(url, headers | login, read_at_most)
+        if self._browser and read_at_most is None and isinstance(answer, Response) and self._needs_browser(url):
+            return await self._browser.render(answer)
+        return answer
 
-    async def fetch(self, url: str, headers: dict[str, str], read_at_most: int | None = None) -> Response | Result:
-        headers = self._headers | self._logins.get(urls.origin(url), {}) | headers
-        request = Request(url, headers=headers, meta={"verbatim_url": True, "read_at_most": read_at_most})
+    async def download(self, url: str, headers: Headers, read_at_most: int | None) -> Response | Result:
+        """One request, to which no login is added."""
+        meta = {"verbatim_url": True, "read_at_most": read_at_most}
         try:
-            return await self._crawler.engine.download_async(request)
+            return await self._crawler.engine.download_async(Request(url, headers=self._headers | headers, meta=meta))
         except FetchError as error:
             return error.result
         except Exception as error:  # A middleware of the operator's may raise anything, and it costs one page.
             logger.debug("The download of %r failed", url, exc_info=True)
             return Result(Outcome.UNREACHABLE, type(error).__name__)
 
+    def _prepare_browser(self) -> None:
+        """Before the first request, so that a missing browser is reported at once."""
+        crawl = self._crawl
+        due = (seed for seed in crawl.scope.seeds if crawl.focus is None or not seed.roots().isdisjoint(crawl.focus))
+        if not self._browser and (scripted := next((seed for seed in due if seed.javascript), None)):
+            from engine.crawl.browser import Browser  # No other crawl pays for it.
 
-def _login_headers(login: Login) -> dict[str, str]:
-    headers = {name: secret.text.strip() for name, secret in login.headers.items()}
-    if login.cookie:
-        headers["Cookie"] = login.cookie.text.strip()
-    if login.username is not None:
-        pair = f"{login.username}:{login.password.text if login.password else ''}"
-        headers["Authorization"] = f"Basic {b64encode(pair.encode()).decode()}"
-    return headers
+            self._browser = Browser(self, crawl, scripted.url)
+            self._crawler.signals.connect(self._browser.close, signals.spider_closed)
+        self._prepared_for = crawl.scope
+
+    def _needs_browser(self, url: str) -> bool:
+        seed = self._crawl.scope.decide(urls.identity(url))
+        return isinstance(seed, Seed) and seed.javascript and url.startswith(urls.WEB)

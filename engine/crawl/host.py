@@ -197,7 +197,7 @@ class Host:
         window, scope, known = self._services.window, self._crawl.scope, job.known
         decision = scope.decide(known.via or known.url)
         seed = decision if isinstance(decision, Seed) else None
-        private = self._services.fetcher.has_login(known.url) and not (seed and seed.publish)
+        private = self._crawl.logins.is_private(known.url)
         with window.holding(len(answer.body) if isinstance(answer, Response) else 0):
             window.leave()
             await self._remember_pause()

@@ -1,7 +1,9 @@
 """The download handler for http and https: the URL goes out as written, to a guarded address, within stated limits."""
 
+import asyncio
 import os
 import ssl
+from contextlib import suppress
 from typing import Self
 
 import aiohttp
@@ -20,6 +22,7 @@ from pipelines.extractors.sniffing import XML
 
 _MAX_HEADER = 64 * 1024
 _CONNECT_SECONDS = 20.0
+_PEEK_BYTES, _PEEK_SECONDS = 64, 2.0
 
 
 class HttpHandler:
@@ -68,13 +71,16 @@ class HttpHandler:
 
     async def _read(self, response: aiohttp.ClientResponse, at_most: int | None) -> bytes:
         too_large = FetchError(Outcome.TOO_LARGE, f"over {self._max_size:,} bytes, the DOWNLOAD_MAXSIZE")
+        head = b""
         if at_most is None:
             content_type = response.headers.get("content-type", "")
             if not is_wanted(content_type) and response.content_type not in sources.TYPES:
-                raise FetchError(Outcome.UNSUPPORTED, response.content_type if content_type.isprintable() else "")
+                head = await _first_bytes(response)
+                if not is_wanted(content_type, head):
+                    raise FetchError(Outcome.UNSUPPORTED, response.content_type if content_type.isprintable() else "")
             if (response.content_length or 0) > self._max_size:
                 raise too_large
-        parts, size = [], 0
+        parts, size = [head] if head else [], len(head)
         async for part in response.content.iter_any():
             parts.append(part)
             size += len(part)
@@ -83,6 +89,13 @@ class HttpHandler:
                     raise too_large
                 break
         return b"".join(parts)
+
+
+async def _first_bytes(response: aiohttp.ClientResponse) -> bytes:
+    """Enough to know a document that has the wrong type. A silent stream is not waited for."""
+    with suppress(TimeoutError, asyncio.IncompleteReadError):
+        return await asyncio.wait_for(response.content.readexactly(_PEEK_BYTES), _PEEK_SECONDS)
+    return b""
 
 
 def _has_content(response: aiohttp.ClientResponse, request: Request) -> bool:

@@ -133,6 +133,10 @@ async def _read(fetched: Fetched, response: Response, asked: Directives, validat
     if wall and (wall != "missing" or not fetched.is_start):
         return fetched.visit(Result(_WALLS[wall]))
     links = _links(content.links, asked, known.depth)
+    if asked.noindex and (fetched.private or fetched.seed.needs_login):
+        # Without a record to mark them private, its links would give their text to everyone. They are only followed.
+        found = (Found(link.url, known.depth + 1, known.id) for link in links if link.kind is LinkKind.FOLLOW)
+        return fetched.visit(Result(Outcome.NOINDEX), links=(), found=tuple(found))
     if asked.noindex:
         return fetched.visit(Result(Outcome.NOINDEX), links=links)
     return as_page(fetched, _record(fetched, response, content, asked), content, links, validators)

@@ -21,6 +21,7 @@ from engine.policy.admission import Found
 from engine.policy.order import FIRST
 from engine.policy.outcomes import Outcome
 from engine.upkeep import settle
+from engine.upkeep.privacy import hide_unpublished
 from engine.upkeep.reconcile import reconcile
 from engine.upkeep.rescope import rescope, sweep
 from engine.upkeep.review import REMOVED
@@ -49,6 +50,7 @@ def begin(stores: Stores, request: Request) -> tuple[Crawl, list[str]]:
     with database.exclusive(UPKEEP):
         reconcile(stores)
     crawl = Crawl(stores, Run(database, "crawl"), frozenset(named) if request.seeds else None, forever=request.forever)
+    hide_unpublished(stores, crawl.scope, crawl.logins.is_private)
     rescope(database, crawl.admission)
     crawl.run.tally(Counter({REMOVED: sweep(stores)}))
     discovery.offer(database, crawl.admission, (Found(seed.url, due_at=FIRST) for seed in crawl.scope.seeds))

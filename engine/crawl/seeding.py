@@ -24,6 +24,7 @@ def update(stores: Stores, arguments: Sequence[str], scope_name: str | None) -> 
     stored = {seed.url: seed for seed in scope.seeds}
     source = str(Path(FILE_NAME).absolute())
     listed = {seed.url: seed for site in stores.config.sites for seed in _of_site(site, source, scope, stored)}
+    listed |= {url: stored[url] for url, seed in listed.items() if _lacks_its_login(seed, stored.get(url))}
     given = typed.read_arguments(arguments, scope.starts) if arguments else []
     if scope_name and not given:
         raise PardosaError("a scope applies to the seeds that are given with it, so name them too")
@@ -42,11 +43,11 @@ def update(stores: Stores, arguments: Sequence[str], scope_name: str | None) -> 
     return given or [url for url in listed if not scope.is_banned(urls.identity(url))]
 
 
-def login_origins(site: Site, scope: Scope) -> set[str]:
-    """A login goes to its seeds' own origins, and to the https side of their hosts."""
-    origins = {urls.origin(url) for url in typed.with_schemes(site.seeds, scope.starts)}
-    plain = (origin for origin in origins if origin.startswith("http:") and urls.host_and_port(f"{origin}/")[1] == 80)
-    return origins | {f"https://{origin[7:]}" for origin in plain}
+def _lacks_its_login(seed: Seed, stored: Seed | None) -> bool:
+    """Only the file that gave a site its login can take it away."""
+    if seed.needs_login or not (stored and stored.needs_login and stored.source):
+        return False
+    return stored.source != seed.source and not stored.paused and Path(stored.source).exists()
 
 
 def _of_site(site: Site, source: str, scope: Scope, stored: dict[str, Seed]) -> list[Seed]:

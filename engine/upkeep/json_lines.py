@@ -15,7 +15,7 @@ import msgspec
 
 from engine import urls
 from engine.errors import PardosaError
-from engine.index.documents import RECORD_FIELDS, from_source
+from engine.index.documents import RECORD_FIELDS
 from engine.model import Record
 
 MAX_LINE = 100 * 2**20  # Characters. The search server takes no larger request.
@@ -56,7 +56,10 @@ def parse(line: str) -> Record:
         url = urls.normalise(fields["url"]) if isinstance(fields.get("url"), str) else None
         if url is None:
             raise PardosaError("url is missing, or is not a whole address of a kind that is crawled")
-        record = from_source(fields | {"url": urls.identity(url), "host": urls.host(url), "scheme": urls.scheme(url)})
+        # Other tools write null for what is absent, and 12.0 or "12" for 12.
+        fields = {name: value for name, value in fields.items() if value is not None or name == "private"}
+        fields |= {"url": urls.identity(url), "host": urls.host(url), "scheme": urls.scheme(url)}
+        record = msgspec.convert(fields, Record, strict=False)
     except UnicodeError:
         raise PardosaError("not UTF-8. Save the file as UTF-8") from None
     except (msgspec.DecodeError, RecursionError) as error:

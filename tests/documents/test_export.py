@@ -142,6 +142,12 @@ def test_a_file_that_windows_saved_reads_the_same(config, indexed, encoding):
     assert {record["title"]: record["body"] for record in indexed().values()} == {"a": "naïve\u2028text", "b": ""}
 
 
+def test_a_file_that_passed_through_a_data_frame_reads_the_same(config, indexed):
+    restore(line("a", size=1200.0, author=None, private="true"))
+    (record,) = indexed().values()
+    assert (record["size"], record["author"], record["private"]) == (1200, "", True)
+
+
 def test_what_the_operator_removed_stays_out(config, indexed, capsys):
     assert main(["remove", "https://example.org/a"]) == 0
     restore(line("a") + line("b"))

@@ -1,6 +1,9 @@
 """Word, PowerPoint, Excel, OpenDocument, RTF and EPUB files, through anydoc's one model of blocks."""
 
+import fnmatch
 from collections.abc import Iterable, Iterator
+from io import BytesIO
+from zipfile import ZipFile
 
 import anydoc
 
@@ -31,6 +34,8 @@ def read(source: Source) -> Content:
                 draft.add(text)
                 if draft.is_full:
                     break
+    if kind == "xlsx" and not is_ole:
+        _add_sheet_links(body, draft)
     return draft.finish(OFFICE["xls" if is_ole and kind == "xlsx" else kind], stated)
 
 
@@ -43,6 +48,16 @@ def _parse(body: bytes, kind: anydoc.Format) -> anydoc.Document:
         raise UnreadableError(f"too large or tangled once unpacked ({error.limit})") from None
     except anydoc.ConvertError as error:
         raise UnreadableError(f"damaged {kind.upper()} file: {str(error)[:200]}") from None
+
+
+def _add_sheet_links(body: bytes, draft: Draft) -> None:
+    """anydoc leaves out the links of cells."""
+    with ZipFile(BytesIO(body)) as package:
+        for part in fnmatch.filter(package.namelist(), "xl/worksheets/_rels/*.rels"):
+            relations = properties.parse_part(package, part)
+            for relation in () if relations is None else relations:
+                if relation.get("Type", "").endswith("/hyperlink"):
+                    draft.link(relation.get("Target", ""), "")
 
 
 def _texts(blocks: Iterable[anydoc.Block], draft: Draft) -> Iterator[str]:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from datetime import UTC
 from io import BytesIO
+from typing import Any
 from zipfile import ZipFile
 
 import anydoc
@@ -37,14 +38,20 @@ def code_page(number: int | None) -> str:
         return "cp1252"
 
 
+def parse_part(package: ZipFile, part: str) -> Any:
+    """None if it is not XML."""
+    xml = package.open(part).read(_MAX_PART) or b" "
+    return etree.fromstring(xml, etree.XMLParser(recover=True, resolve_entities=False))
+
+
 def _of_package(body: bytes) -> Properties:
     """Office Open XML, OpenDocument and EPUB all use Dublin Core."""
     with ZipFile(BytesIO(body)) as package:
         parts = (part for part in package.namelist() if not part.startswith("__MACOSX/"))
         part = next(part for part in parts if part in ("docProps/core.xml", "meta.xml") or part.endswith(".opf"))
-        xml = package.open(part).read(_MAX_PART)
+        root = parse_part(package, part)
     values: dict[str, list[str]] = defaultdict(list)
-    for element in etree.fromstring(xml, etree.XMLParser(recover=True, resolve_entities=False)).iter():
+    for element in root.iter():
         if text := (element.text or "").strip():
             values[name(element)].append(text)
 

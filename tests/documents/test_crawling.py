@@ -1,0 +1,95 @@
+import asyncio
+import json
+
+import psutil
+import pytest
+
+from engine.crawl.workers import Workers
+from engine.errors import UnreadableError
+from pipelines.extractors.formats import identify
+from tests.documents import makers
+from tests.documents.makers import FORMATS
+from tests.documents.processes import is_alive
+from tests.support.commands import crawl, pardosa, recrawl, start, wait_for, why
+from tests.support.sites import Reply, page, prose
+
+
+def file(body, header="application/octet-stream"):
+    return Reply(body, headers={"Content-Type": header})
+
+
+def found(site, *query):
+    results = json.loads(pardosa("search", *query, "--json").stdout)["results"]
+    return {result["url"].removeprefix(site.origin) for result in results}
+
+
+def test_documents_from_seed_to_result_and_through_a_change_and_a_deletion(serve, indexed):
+    site = serve({"/beyond": page("beyond")})
+
+    def report(kind, text="they hunt on foot"):
+        return file(FORMATS[kind](f"The {kind} report", "Habits", f"{text} {prose(kind, 8)}.", f"{site.url}beyond"))
+
+    reports = {f"/report.{kind}": report(kind) for kind in FORMATS}
+    reports["/report.docx"].headers["Content-Type"] = "application/zip"
+    reports["/report.pdf"].headers["Content-Type"] = "image/jpeg"
+    failures = {
+        "/payroll.pdf": ("encrypted", makers.locked(reports["/report.pdf"].body, "secret")),
+        "/ledger.pdf": ("scanned", makers.scanned_pdf()),
+        "/minutes.docx": ("damaged", reports["/report.docx"].body[:700]),
+    }
+    site.pages |= reports | {path: file(body) for path, (_, body) in failures.items()}
+    site.pages["/"] = page("home", *reports, *failures) + '<a href="/ledger.pdf">parish accounts</a>'
+    crawl(site.url)
+    assert found(site, '"hunt on foot"') == reports.keys()
+    assert found(site, "author:office type:pptx") == {"/report.pptx"}
+    assert "Read on" in indexed(site)["/beyond"]["anchors"]
+    for path, (reason, _) in failures.items():
+        assert reason in json.dumps(why(site.origin + path))
+    assert found(site, "payroll", "--linked") == {"/payroll.pdf"}
+    assert "/ledger.pdf" in found(site, "parish accounts", "--linked")
+
+    site.pages |= {"/report.pdf": report("pdf", "they carry their young"), "/report.odt": Reply(status=410)}
+    site.pages["/report.epub"] = file(reports["/report.epub"].body[:300])  # A broken upload keeps the last good copy.
+    recrawl()
+    assert found(site, '"carry their young"') == {"/report.pdf"}
+    assert found(site, '"hunt on foot"') == reports.keys() - {"/report.pdf", "/report.odt"}
+
+
+@pytest.mark.parametrize(
+    ("limits", "reason"), [({"seconds": 0.5}, "more than 0.5 s"), ({"memory": 200 * 2**20}, "200 MiB of memory")]
+)
+def test_a_ruinous_file_fails_alone(limits, reason):
+    good = identify("https://example.org/a", makers.pdf("Good", "Habits", "They hunt.", "b"), "")
+    ruinous = identify("https://example.org/b", makers.ruinous_pdf(), "")
+
+    async def read_all():
+        workers = Workers(**limits)
+        try:
+            return await asyncio.gather(*map(workers.read, [ruinous, good, ruinous, good]), return_exceptions=True)
+        finally:
+            workers.close()
+
+    results = asyncio.run(read_all())
+    assert all(isinstance(result, UnreadableError) and reason in str(result) for result in results[::2]), results
+    assert [result.title for result in results[1::2]] == ["Good", "Good"]
+
+
+def test_a_worker_starts_with_the_first_document_and_does_not_outlive_a_killed_crawl(serve, indexed):
+    before = []
+
+    def document(_request):
+        before.extend(psutil.Process(process.pid).children())
+        return file(makers.ruinous_pdf())
+
+    site = serve({"/": page("home", "/big.pdf"), "/big.pdf": document})
+    process = start("pardosa", "crawl", site.url)
+    try:
+        (worker,) = wait_for(psutil.Process(process.pid).children)
+        wait_for(lambda: worker.memory_info().rss > 100 * 2**20)
+        worker_memory = []
+    finally:
+        process.kill()
+    wait_for(lambda: not is_alive(worker) or worker_memory.append(worker.memory_info().rss))
+    assert not before
+    assert max(worker_memory, default=0) < 700 * 2**20  # It did not run on to its own limit.
+    process.communicate()
