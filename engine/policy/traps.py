@@ -15,11 +15,11 @@ BARREN_RUN = 40
 # Pages that differ only in their numbers count as news down to this depth, which no real pagination needs.
 NUMBERS_COUNT_TO_DEPTH = 500
 _MAX_SEGMENTS = 40
+_REPEATS = 4
 _MAX_REMEMBERED = 20_000
 _MAX_KINDS = 500
 _MANY_PARAMETERS = "?…&…"
 
-_REPEATS = re.compile(r"((?:/[^/]*[^/\d][^/]*){1,6}?)\1{3}(?=/|$)")
 _DATE = re.compile(
     r"(?<!\d)[12]\d{3}[-/_.]?[01]?\d(?:[-/_.]?[0-3]?\d)?(?!\d)|[?&][\w-]*(?:year|month|week|day|date)[\w-]*=\d|calendar",
     re.IGNORECASE,
@@ -39,11 +39,18 @@ class Kind(NamedTuple):
 
 def malformed(url: str) -> str | None:
     """Why the URL alone shows a trap."""
-    path = urls.path_and_query(url).partition("?")[0]
-    segments = path.count("/")
-    if segments > _MAX_SEGMENTS:
+    segments = url.partition("?")[0].split("/")[3:]
+    if len(segments) > _MAX_SEGMENTS:
         return f"more than {_MAX_SEGMENTS} path segments"
-    return "the path repeats itself" if segments >= 4 and _REPEATS.search(path) else None
+    if len(segments) - len(set(segments)) < _REPEATS - 1:
+        return None
+    for start in range(len(segments)):
+        for length in range(1, (len(segments) - start) // _REPEATS + 1):
+            run = segments[start : start + length]
+            # Numbers repeat in honest paths, such as those of map tiles and sharded archives.
+            if run * _REPEATS == segments[start : start + length * _REPEATS] and not "".join(run).isdigit():
+                return "the path repeats itself"
+    return None
 
 
 @lru_cache(maxsize=8192)

@@ -11,7 +11,7 @@ from engine.frontier.visits import Prints
 from engine.model import Record
 from pipelines.extractors import fingerprints
 
-_STAMP = re.compile(r"[0-9a-f:.-]*\d[0-9a-f:.-]{5,}")  # Times and request numbers.
+_STAMP = re.compile(r"\d[0-9a-f:.-]{5,}")  # Times and request numbers.
 _SHORT_PAGE = 4000
 
 
