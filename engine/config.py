@@ -60,6 +60,7 @@ class Site(Struct, frozen=True, forbid_unknown_fields=True):
     ignore: str | None = None  # CSS selector of what counts as boilerplate.
     login: Login | None = None
     javascript: bool = False  # Read its pages in a browser.
+    probes: Annotated[int, Meta(ge=0, le=100_000)] = 0  # Searches to try on its forms each week.
     publish: bool = False  # Show pages fetched with the login to everyone.
 
 

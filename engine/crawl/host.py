@@ -203,7 +203,7 @@ class Host:
             await self._remember_pause()
             awaited = known.urgent or window.is_full or (self._jobs.is_dry and not self._gate.active)
             awaited = awaited or known.id == self._probe
-            reader = sources.reader_for(self._crawl, known, answer)
+            reader = sources.reader_for(self._crawl, known, answer, seed)
             is_start = known.url in scope.starts
             fetched = Fetched(known, at, answer, self._memory, seed, is_start, private, awaited, reader)
             await self._services.deliver(fetched)

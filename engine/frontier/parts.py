@@ -106,8 +106,15 @@ def _apply(database: Database, connection: sql.Connection, visit: Visit, supply:
         changed.update(connection.scalars(_WITHDRAW.where(mine, parts.c.seen_at < supply.withdraw_before, _LIVE)))
     if next_visit := {name: value for name in ("due_at", "address") if (value := getattr(supply, name))}:
         connection.execute(_BY_KEY.where(urls.c.due_at.is_not(None)), {"key": source, **next_visit})
+    own = {"host_id": visit.known.host_id}
     if supply.progress:
-        database.upsert(connection, harvests, [{"id": source, "progress": supply.progress}])
+        database.upsert(
+            connection, harvests, [own | {"id": source, "progress": supply.progress, "spent": supply.spent}]
+        )
+    for url, address, first in supply.begun:
+        key, insert = url_identity.key(url), database.insert(harvests).on_conflict_do_nothing()
+        connection.execute(insert, own | {"id": key, "progress": first})
+        connection.execute(_BY_KEY.where(urls.c.visited_at.is_(None)), {"key": key, "address": address})
     return changed - {source}
 
 

@@ -46,3 +46,5 @@ class Supply(NamedTuple):
     due_at: float | None = None  # Overrides the time of the source's next visit.
     address: str | None = None  # What that visit requests.
     progress: bytes | None = None  # Of a harvest that takes many requests.
+    spent: int = 0  # Its share of the site's budget.
+    begun: tuple[tuple[str, str, bytes], ...] = ()  # Other URLs' harvests: each URL, first request and progress.

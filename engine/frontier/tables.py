@@ -149,7 +149,16 @@ parts = Table(
     Column("digest", Hash),
     Column("part", LargeBinary),  # None once withdrawn.
 )
-harvests = Table("harvests", metadata, _key("id"), Column("progress", LargeBinary, nullable=False))
+
+# How far a repository's harvest, or the probing of a form, has come.
+harvests = Table(
+    "harvests",
+    metadata,
+    _key("id"),
+    Column("host_id", Hash, nullable=False, index=True),
+    _counter("spent"),  # Probes.
+    Column("progress", LargeBinary, nullable=False),
+)
 
 # What the link pass last wrote to each document.
 signals = Table("signals", metadata, _key("id"), Column("signals", LargeBinary, nullable=False))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from engine import urls
 from engine.model import LinkKind
-from engine.policy import traps
+from engine.policy import probing, traps
 from engine.policy.outcomes import Outcome, Result
 from engine.policy.scope import Scope
 
@@ -53,6 +53,8 @@ class Admission:
         decision = self.scope.decide(url)
         if isinstance(decision, Result) and not self._serves_a_site(found, decision):
             return decision
+        if probing.MARK in url and (isinstance(decision, Result) or not decision.probes):
+            return Result(Outcome.EXCLUDED, "its site has no probes setting")
         if 0 < self.depth_limit < found.depth:
             return Result(Outcome.TOO_DEEP, f"DEPTH_LIMIT is {self.depth_limit}")
         if found.hops > MAX_REDIRECTS:

@@ -15,6 +15,7 @@ SITEMAP = 0.75
 BUILD_THEN_FETCH = 0.8  # Supplied content needs no request, so it never waits behind pages that do.
 BUILD = 0.9
 NEXT_PAGE = 0.95  # Of a harvest, whose token will not last.
+PROBE = 5e5  # A search form waits for what its last probe found, to learn words from it.
 NEW_BEFORE = 1e7
 
 # These are still fetched, since /pkg/node.js may be a page, but after everything else.

@@ -31,6 +31,7 @@ class Seed(Struct, frozen=True):
     needs_login: bool = False
     publish: bool = False
     javascript: bool = False
+    probes: int = 0
     landings: tuple[str, ...] = ()  # Where the seed redirects, hop by hop.
     source: str | None = None  # The settings file that lists it.
     paused: bool = False  # That file no longer does: its pages stay, unvisited.

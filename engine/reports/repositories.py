@@ -8,6 +8,7 @@ from msgspec import Struct
 from engine.frontier import hosts, repositories
 from engine.frontier.database import Database
 from engine.frontier.tables import harvests, parts, urls
+from engine.policy import probing
 from engine.policy.outcomes import Outcome, Result
 from engine.reports.why import moment
 from pipelines.extractors.oai import Identity
@@ -25,6 +26,7 @@ def harvested(database: Database, site: str | None = None) -> list[Repository]:
     live = sql.select(sql.func.count()).where(parts.c.source_id == urls.c.id, parts.c.part.is_not(None))
     query = sql.select(urls.c.url, urls.c.outcome, urls.c.detail, harvests.c.progress, live.scalar_subquery())
     query = query.join(harvests, harvests.c.id == urls.c.id).order_by(urls.c.url)
+    query = query.where(~urls.c.url.contains(probing.MARK))
     found = []
     for url, outcome, detail, stored, records in database.rows(
         query.where(urls.c.host_id == hosts.host_id(site)) if site else query

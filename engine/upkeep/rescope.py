@@ -120,5 +120,7 @@ def _is_news(row: Row, refusal: Result) -> bool:
 def _reading_rules(scope: Scope, url: str) -> tuple[object, ...] | None:
     seed = scope.decide(url)
     return (
-        (seed.content, seed.ignore, seed.needs_login, seed.publish, seed.javascript) if isinstance(seed, Seed) else None
+        (seed.content, seed.ignore, seed.needs_login, seed.publish, seed.javascript, bool(seed.probes))
+        if isinstance(seed, Seed)
+        else None
     )

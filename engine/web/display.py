@@ -117,4 +117,18 @@ def with_code(text: str) -> Markup:
     return Markup().join(Markup("<code>%s</code>") % part if place % 2 else part for place, part in enumerate(parts))
 
 
-FILTERS = (with_code, marked, marked_lines, readable, number, counted, size, day, moment, duration, language, kind, sentence)
+FILTERS = (
+    with_code,
+    marked,
+    marked_lines,
+    readable,
+    number,
+    counted,
+    size,
+    day,
+    moment,
+    duration,
+    language,
+    kind,
+    sentence,
+)

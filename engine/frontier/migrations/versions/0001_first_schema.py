@@ -25,9 +25,12 @@ def upgrade() -> None:
     op.create_table(
         "harvests",
         sa.Column("id", HASH, autoincrement=False, nullable=False),
+        sa.Column("host_id", HASH, nullable=False),
+        sa.Column("spent", sa.Integer(), server_default="0", nullable=False),
         sa.Column("progress", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index(op.f("ix_harvests_host_id"), "harvests", ["host_id"])
     op.create_table(
         "hosts",
         sa.Column("id", HASH, autoincrement=False, nullable=False),
