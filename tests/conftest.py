@@ -50,6 +50,7 @@ def config(server_url, monkeypatch, _clean_environment):
     cluster = connect(loaded)
     for name in cluster.request("GET", f"/{index}*/_alias"):
         cluster.request("DELETE", f"/{name}")
+    cluster.request("DELETE", f"/_scripts/{index}", allow=[404])
 
 
 @pytest.fixture

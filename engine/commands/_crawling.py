@@ -14,6 +14,8 @@ from engine.crawl import lifecycle
 from engine.crawl.context import Crawl
 from engine.crawl.lifecycle import Request
 from engine.errors import PardosaError
+from engine.index import template
+from engine.search.service import SearchService
 from engine.spiders.web import WebSpider
 from engine.upkeep.stores import Stores
 
@@ -25,6 +27,8 @@ def crawl(config: Config, request: Request, settings: Settings | None = None) ->
     crawl, named = lifecycle.begin(stores, request)
     reason = "error"
     try:
+        if not template.store(stores.cluster, SearchService(stores.cluster, config).search_template()):
+            progress.say("The cluster does not let this account store the search template for curl.")
         with progress.showing(crawl):
             reason = fetch(crawl, settings)
             if reason != "shutdown":
