@@ -18,7 +18,7 @@ from pathlib import Path
 import urllib3
 from msgspec.structs import replace
 
-from benchmarks import latency_rig as rig
+from benchmarks import rig
 from benchmarks.relevance_sets import KNOWN_ITEM_SITES, known_items
 from engine.config import Config
 from engine.index.cluster import Cluster, connect

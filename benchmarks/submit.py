@@ -14,7 +14,7 @@ from pathlib import Path
 
 import urllib3
 
-from benchmarks import latency_rig as rig
+from benchmarks import rig
 from benchmarks.relevance_sets import served
 from engine.frontier import runs
 from engine.frontier.database import Database

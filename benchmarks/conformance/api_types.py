@@ -21,7 +21,7 @@ from urllib.parse import parse_qsl, unquote
 
 from msgspec.structs import replace
 
-from benchmarks import latency_rig as rig
+from benchmarks import rig
 from benchmarks.conformance.api_types_workload import Sent, exercise, recording
 from engine.index.cluster import Cluster, Json, connect
 

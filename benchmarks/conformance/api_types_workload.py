@@ -11,7 +11,7 @@ from typing import NamedTuple
 import urllib3
 from msgspec.structs import replace
 
-from benchmarks import latency_rig as rig
+from benchmarks import rig
 from benchmarks.relevance_sets import served
 from engine.config import Config
 from engine.index.cluster import connect

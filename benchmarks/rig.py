@@ -1,7 +1,8 @@
-"""What the site's benchmarks share: a scratch index, the real commands, and percentiles."""
+"""What the benchmarks share: a scratch index, the real commands, and percentiles."""
 
 import math
 import secrets
+import socket
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,11 @@ from engine.config import Config
 from engine.index.cluster import connect
 
 _PARDOSA = (sys.executable, "-P", "-m", "engine.commands")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 @contextmanager
