@@ -88,6 +88,12 @@ class Config(Struct, frozen=True, rename="upper", kw_only=True):
     pardosa_public_url: str | None = None
     pardosa_trusted_proxies: str = "127.0.0.1,::1"
     pardosa_match_case: bool = False
+    pardosa_semantic: bool = False
+    pardosa_semantic_model: Annotated[str, Meta(min_length=1)] = "Xenova/all-MiniLM-L6-v2"
+    pardosa_semantic_passages: Annotated[int, Meta(ge=1, le=100)] = 5
+    pardosa_semantic_floor: Annotated[float, Meta(ge=0, le=1)] = 0.35
+    pardosa_semantic_query_prefix: str = ""
+    pardosa_semantic_page_prefix: str = ""
     download_delay: Amount = 1.0
     download_timeout: Annotated[float, Meta(gt=0, le=1e6)] = 120.0
     download_maxsize: Positive = 64 * 2**20

@@ -8,6 +8,7 @@ from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.settings import Settings
 
 from engine.commands import INTERRUPTED, _summary
+from engine.commands._embedding import BehindTheCrawl
 from engine.commands._progress import Progress
 from engine.config import SETTINGS, Config
 from engine.crawl import lifecycle
@@ -25,15 +26,18 @@ def crawl(config: Config, request: Request, settings: Settings | None = None) ->
     progress = Progress(settings)
     stores = Stores(config, progress.say)
     crawl, named = lifecycle.begin(stores, request)
+    embedding = BehindTheCrawl(stores)
     reason = "error"
     try:
         if not template.store(stores.cluster, SearchService(stores.cluster, config).search_template()):
             progress.say("The cluster does not let this account store the search template for curl.")
-        with progress.showing(crawl):
+        with progress.showing(crawl), embedding.running():
             reason = fetch(crawl, settings)
             if reason != "shutdown":
                 progress.phase = "Weighing links"
                 lifecycle.finish(crawl)
+        if reason != "shutdown":
+            embedding.finish()
     except KeyboardInterrupt:
         reason = "shutdown"
     finally:

@@ -7,9 +7,18 @@ import os
 import sys
 
 from engine.commands._terminal import note, plain
+from engine.config import Config
+from engine.index.cluster import connect
+from engine.meaning.keeper import Keeper
 from engine.search.model import MAX_RESULTS, Explanation, Result, Results, Span
+from engine.search.service import SearchService
 
 _INDENT = "    "
+
+
+def operator_service(config: Config) -> SearchService:
+    cluster = connect(config, note)
+    return SearchService(cluster, config, show_private=True, keeper=Keeper(cluster, config, note))
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,6 +9,7 @@ from engine.errors import PardosaError
 from engine.frontier import seeds
 from engine.frontier.database import Database
 from engine.index import schema
+from engine.meaning import store
 from engine.reports.why import likeliest
 from engine.upkeep import settle
 from engine.upkeep.rescope import rescope, sweep
@@ -37,6 +38,7 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
         return 0
     count = sweep(stores, f"of {names}")
     settle.settle(stores)  # Its link text and its place among duplicates go too.
+    store.drop_orphans(stores.writer)
     print(
         plain(
             f"Removed {count:,} {'page' if count == 1 else 'pages'}. {names} stays out until `pardosa remove --undo`."

@@ -4,13 +4,11 @@ import argparse
 import json
 import sys
 
-from engine.commands._results import add_output_arguments, show
-from engine.commands._terminal import note, plain
+from engine.commands._results import add_output_arguments, operator_service, show
+from engine.commands._terminal import plain
 from engine.config import Config
-from engine.index.cluster import connect
 from engine.query.tree import QueryError
 from engine.search.model import SearchRequest
-from engine.search.service import SearchService
 
 _VERBOSE_FIELDS = ("headings", "weighty_words", "first_lines")
 _CONTEXT = 60
@@ -52,7 +50,7 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
         best_bets=arguments.best_bets,
         explain=arguments.explain,
     )
-    service = SearchService(connect(config, note), config, show_private=True)
+    service = operator_service(config)
     try:
         if arguments.dsl:
             print(json.dumps(service.request_body(request), indent=2))

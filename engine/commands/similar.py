@@ -2,11 +2,8 @@
 
 import argparse
 
-from engine.commands._results import add_output_arguments, show
-from engine.commands._terminal import note
+from engine.commands._results import add_output_arguments, operator_service, show
 from engine.config import Config
-from engine.index.cluster import connect
-from engine.search.service import SearchService
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,6 +12,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, config: Config) -> int:
-    service = SearchService(connect(config, note), config, show_private=True)
+    service = operator_service(config)
     show(service.similar(arguments.url, arguments.n), arguments)
     return 0

@@ -42,7 +42,11 @@ def put_source(alias: str, document_id: str, source: Json, version: int | None =
 
 
 def delete(alias: str, url: str, version: int | None = None) -> bytes:
-    return _action("delete", alias, urls.document_id(url), version)
+    return delete_id(alias, urls.document_id(url), version)
+
+
+def delete_id(alias: str, document_id: str, version: int | None = None) -> bytes:
+    return _action("delete", alias, document_id, version)
 
 
 class BulkWriter:

@@ -36,9 +36,11 @@ def count(cluster: Cluster, alias: str) -> int:
     return int(_whole(cluster.request("GET", f"/{alias}/_count"))["count"])
 
 
-def scan(cluster: Cluster, index: str, fields: Sequence[str] | bool, size: int = 1000) -> Iterator[list[Json]]:
+def scan(
+    cluster: Cluster, index: str, fields: Sequence[str] | bool, size: int = 1000, **options: object
+) -> Iterator[list[Json]]:
     """Every hit, with its version. Scroll is the one way to page that both server families share."""
-    body = {"size": size, "_source": fields, "sort": ["_doc"], "version": True}
+    body = {"size": size, "_source": fields, "sort": ["_doc"], "version": True, **options}
     reply = cluster.request("POST", f"/{index}/_search?scroll=10m", body)
     while hits := _whole(reply)["hits"]["hits"]:
         yield hits

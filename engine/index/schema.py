@@ -16,8 +16,8 @@ class Index(NamedTuple):
 
 def ensure(cluster: Cluster) -> Index:
     """Creates whichever of the two indices is missing, and returns the one of pages."""
-    pages = _ensure(cluster, cluster.index, "web")
-    _ensure(cluster, linked_alias(cluster.index), "linked")
+    pages = ensure_one(cluster, cluster.index, "web")
+    ensure_one(cluster, linked_alias(cluster.index), "linked")
     return pages
 
 
@@ -36,22 +36,22 @@ def version_of(body: Json) -> int:
     return int(body["mappings"]["_meta"]["version"])
 
 
-def sized(cluster: Cluster, body: Json) -> Json:
+def sized(cluster: Cluster, body: Json, shards: int | None = None) -> Json:
     """The definition with the operator's numbers of shards and replicas."""
     settings = {name: value for name, value in body["settings"].items() if name != "auto_expand_replicas"}
     replicas = {"auto_expand_replicas": "0-1"} if cluster.replicas is None else {"number_of_replicas": cluster.replicas}
-    return body | {"settings": settings | replicas | {"number_of_shards": cluster.shards}}
+    return body | {"settings": settings | replicas | {"number_of_shards": shards or cluster.shards}}
 
 
-def _ensure(cluster: Cluster, alias: str, kind: str) -> Index:
+def ensure_one(cluster: Cluster, alias: str, kind: str, shards: int | None = None) -> Index:
     body = definition(kind)
     if (index := behind(cluster, alias)) is None:
         name = f"{alias}-v{version_of(body)}"
         try:
-            cluster.request("PUT", f"/{name}", sized(cluster, body) | {"aliases": {alias: {}}})
+            cluster.request("PUT", f"/{name}", sized(cluster, body, shards) | {"aliases": {alias: {}}})
         except ClusterError as error:
             if error.kind != "resource_already_exists_exception":
                 raise
             cluster.request("PUT", f"/{name}/_alias/{alias}")  # Another command made it, or it lost its alias.
-        return _ensure(cluster, alias, kind)
+        return ensure_one(cluster, alias, kind, shards)
     return index

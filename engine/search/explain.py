@@ -1,6 +1,7 @@
 """The named parts of scores. Each is measured on the server with the very clauses that ranked the pages."""
 
 from collections.abc import Sequence
+from math import prod
 
 from engine.query.dsl import Json
 from engine.search import ranking
@@ -20,7 +21,10 @@ def explain(pages: Pages, hits: Sequence[Json], parts: ranking.Parts, best: floa
     explanations = []
     for hit in hits:
         values = [score.get(hit["_id"], 0) for score in scores]
-        points = {name: value for name, value in zip(parts, values, strict=False) if value} or {"match": ranking.BASE}
+        points = {name: value for name, value in zip(parts, values, strict=False) if value}
+        if hit.get("meaning"):  # It was added after the factors.
+            points["meaning"] = hit["meaning"] / (prod(values[len(parts) :]) or 1)
+        points = points or {"match": ranking.BASE}
         explanations.append(
             Explanation(
                 {name: round(TOP_SCORE * value / best, 1) for name, value in points.items()},

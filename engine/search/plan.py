@@ -14,6 +14,7 @@ _HEADROOM = 50  # For privacy, pins and facets.
 
 class Plan(NamedTuple):
     query: Json
+    matching: Json
     parts: ranking.Parts
     notes: tuple[Note, ...] = ()
 
@@ -51,5 +52,5 @@ def _fitting(tree: Group, compiler: Compiler) -> Plan | None:
         parts = ranking.term_parts(wanted_terms(tree), compiler.languages, match_any=compiler.match_any, lean=lean)
         query = ranking.scored([matching], parts)
         if clause_count(query) <= MAX_CLAUSES - _HEADROOM:
-            return Plan(query, parts)
+            return Plan(query, matching, parts)
     return None

@@ -1,6 +1,8 @@
 """The search service. A plain search is one request to the cluster, and each extra is paid for only when asked for."""
 
+import logging
 import random
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,6 +10,7 @@ from msgspec.structs import replace
 from engine.config import Config
 from engine.index.cluster import Cluster
 from engine.index.documents import from_source
+from engine.meaning.keeper import Keeper
 from engine.query import filters
 from engine.query.compiler import Compiler, loosened
 from engine.query.dsl import Json, none_of
@@ -15,7 +18,7 @@ from engine.query.fields import STEMMED_LANGUAGES
 from engine.query.parser import parse
 from engine.query.proximity import positional_prefixes
 from engine.query.tree import Filter, Group, Not, Note, QueryError, Required, Term, is_plain, wanted_terms
-from engine.search import associations, facets, ranking, suggestions
+from engine.search import associations, facets, meaning, ranking, suggestions
 from engine.search.explain import explain
 from engine.search.model import TOP_SCORE, CachedCopy, NotFoundError, Result, Results, SearchRequest
 from engine.search.operator_files import pins_file, synonyms_file
@@ -25,6 +28,7 @@ from engine.search.results import may_cache, source_fields, to_result
 from engine.search.snippets import Marker
 
 _PARTIAL = Note("No page has all of these words. These are the best partial matches.")
+_BY_MEANING = Note("No page matches by its words. These are close in meaning.")
 _NEWEST_FIRST = [{"date": {"order": "desc", "unmapped_type": "date"}}, "_score"]
 
 
@@ -34,12 +38,21 @@ class _Search(NamedTuple):
     conditions: list[Json]  # Its filters and exclusions, which bind pins and best bets too.
     pinned: list[Json]
     plan: Plan
+    compiler: Compiler
+
+
+class _Found(NamedTuple):
+    results: Results
+    has_words: bool  # Whether any page was found other than by meaning alone.
 
 
 class SearchService:
     """Safe to share between threads. Pages fetched with a login are hidden from every method unless `show_private`."""
 
-    def __init__(self, cluster: Cluster, config: Config, *, show_private: bool = False) -> None:
+    def __init__(
+        self, cluster: Cluster, config: Config, *, show_private: bool = False, keeper: Keeper | None = None
+    ) -> None:
+        self._keeper = keeper or Keeper(cluster, config, logging.getLogger(__name__).warning)
         self._pages = Pages(cluster, show_private)
         self._match_case = config.pardosa_match_case
         self._synonyms = synonyms_file(config.pardosa_synonyms)
@@ -48,13 +61,14 @@ class SearchService:
     def search(self, request: SearchRequest) -> Results:
         typed, notes = parse(request.query)
         languages = self._pages.languages()
-        found = self._run(request, typed)
-        if not found.total and languages != self._pages.languages(fresh=True):
-            found = self._run(request, typed)
-        if not found.total:
+        found, has_words = self._run(request, typed)
+        if not has_words and languages != self._pages.languages(fresh=True):
+            found, has_words = self._run(request, typed)
+        if not has_words:
             if request.match == "all" and (looser := _for_partial_matches(typed)):
-                found = self._run(replace(request, match="any"), looser)
-                found = replace(found, partial=True, notes=(_PARTIAL, *found.notes)) if found.total else found
+                found, has_words = self._run(replace(request, match="any"), looser)
+            if found.total:
+                found = replace(found, partial=True, notes=(_PARTIAL if has_words else _BY_MEANING, *found.notes))
             better = suggestions.did_you_mean(self._pages, request.query, wanted_terms(typed))
             found = replace(found, did_you_mean=better)
         return replace(found, notes=(*notes, *found.notes))
@@ -72,7 +86,13 @@ class SearchService:
         return suggestions.complete(self._pages, text, SearchRequest(text, n).n)
 
     def similar(self, url: str, n: int = 10) -> Results:
-        return self._listed(associations.similar_to(self._pages.one(url, ["title", "weighty_words"])), n)
+        page, n = self._pages.one(url, ["title", "weighty_words"]), SearchRequest("", n).n
+        if (reader := self._keeper.reader()) and (likeness := reader.to_page(page["_id"])):
+            others = none_of({"ids": {"values": [page["_id"]]}})
+            near = meaning.neighbours(self._pages, likeness, [others], max(n, meaning.NEIGHBOURS))
+            if hits := meaning.fetch(self._pages, dict(islice(near.items(), n)), source_fields(snippets=True)):
+                return Results(len(near), [to_result(hit, hits[0]["_score"], Marker(())) for hit in hits])
+        return self._listed(associations.similar_to(page), n)
 
     def random_pages(self, n: int = 10) -> Results:
         shuffle = {"random_score": {"seed": random.getrandbits(31), "field": "_seq_no"}}
@@ -106,7 +126,7 @@ class SearchService:
         conditions = [compiler.compile(part) for part in tree.children if not any(wanted_terms(part))]
         wants_pins = with_pins and request.sort == "relevance" and request.linked != "only"
         pinned = self._pinned(self._pins.current().urls_for(typed), conditions, request) if wants_pins else []
-        return _Search(request, tree, conditions, pinned, planned)
+        return _Search(request, tree, conditions, pinned, planned, compiler)
 
     def _pinned(self, urls: list[str], conditions: list[Json], request: SearchRequest) -> list[Json]:
         if not urls:
@@ -138,9 +158,9 @@ class SearchService:
             body["aggs"] = aggregations
         return body
 
-    def _run(self, request: SearchRequest, typed: Group) -> Results:
+    def _run(self, request: SearchRequest, typed: Group) -> _Found:
         search = self._prepare(request, typed)
-        reply = self._pages.search(self._body(search), request.linked)
+        reply, strangers = self._ask(search, typed)
         hits, terms = reply["hits"]["hits"], list(wanted_terms(search.tree))
         total, marker = reply["hits"]["total"]["value"] + len(search.pinned), Marker(terms)
         bets = (
@@ -148,7 +168,7 @@ class SearchService:
             if request.best_bets and request.page == 1
             else []
         )
-        return Results(
+        results = Results(
             total,
             self._results(search, hits, reply["hits"]["max_score"] or 0, marker),
             notes=search.plan.notes,
@@ -156,6 +176,15 @@ class SearchService:
             best_bets=[to_result(hit, bets[0]["_score"], marker) for hit in bets],
             facets=facets.read(reply["aggregations"]) if request.facets else {},
         )
+        return _Found(results, total > strangers)
+
+    def _ask(self, search: _Search, typed: Group) -> meaning.Blend:
+        body, linked, compiler = self._body(search), search.request.linked, search.compiler
+        question = meaning.question(typed, match_case=compiler.match_case) if linked != "only" else None
+        if question and (reader := self._keeper.reader()) and (likeness := reader.to_text(question.text)):
+            conditions = [compiler.compile(self._synonyms.current().expand(part)) for part in question.exact]
+            return meaning.blended(self._pages, body, search.plan, likeness, conditions, linked)
+        return meaning.Blend(self._pages.search(body, linked), strangers=0)
 
     def _results(self, search: _Search, hits: list[Json], best: float, marker: Marker) -> list[Result]:
         request = search.request

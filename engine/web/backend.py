@@ -10,9 +10,11 @@ from msgspec.structs import replace
 from engine.config import Config
 from engine.errors import PardosaError
 from engine.index.cluster import Cluster, ClusterDownError, connect
+from engine.meaning.keeper import Keeper
 from engine.search.service import SearchService
 
 _PATIENCE = 15.0  # A visitor will not wait as long as a bulk write may.
+_VECTORS_PATIENCE = 0.25
 _RETRY_SECONDS = 3.0
 
 
@@ -69,7 +71,11 @@ class Backend:
         self._fault = str(error)
 
     def _adopt(self, cluster: Cluster) -> None:
-        public, private = (SearchService(cluster, self._config, show_private=shown) for shown in (False, True))
+        keeper = Keeper(cluster, self._config, self._say, _VECTORS_PATIENCE)
+        keeper.update_if_due()
+        public, private = (
+            SearchService(cluster, self._config, show_private=shown, keeper=keeper) for shown in (False, True)
+        )
         self._connection = _Connection(cluster, public, private)
 
     def _connected(self) -> _Connection:

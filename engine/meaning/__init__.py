@@ -1,0 +1,1 @@
+"""Pages and queries as vectors. Enter through `loading`, `keeper` or `store`: they import no optional library early."""

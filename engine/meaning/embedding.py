@@ -1,0 +1,109 @@
+"""Brings the vectors up to date with the pages. All of its state is in the index, so it may be killed at any moment."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from xxhash import xxh3_64_hexdigest
+
+from engine.config import Config
+from engine.errors import PardosaError
+from engine.index import bulk, reading, schema
+from engine.index.bulk import BulkWriter
+from engine.index.cluster import Json
+from engine.meaning import store
+from engine.meaning.passages import passages
+from engine.meaning.vectors import packed
+
+if TYPE_CHECKING:
+    from engine.meaning.encoder import Encoder
+
+_BATCH = 32
+_MOST_WAITING = 200_000
+_TEXT = ("title", "headings", "body")
+
+
+class Embedding:
+    def __init__(self, writer: BulkWriter, config: Config, encoder: "Encoder", threads: int) -> None:
+        self.embedded = 0
+        self.seconds_looking = 0.0  # How long it last took to find what waits.
+        self._writer, self._cluster, self._config = writer, writer.cluster, config
+        self._encoder, self._threads = encoder, threads
+        self._alias = store.alias(self._cluster)
+        self._recipe = ""
+        self._dealt_with: object = None
+
+    def may_have_work(self) -> bool:
+        """A quick look at whether any page was written or deleted since the last whole run began."""
+        return self._dealt_with != self._state()
+
+    def run(self, progress: Callable[[int, int], None] = lambda done, total: None) -> None:
+        """`progress` hears how many of the pages that are new or were rewritten have been dealt with."""
+        cluster, config = self._cluster, self._config
+        if (pages := schema.behind(cluster, cluster.index)) is None:
+            raise PardosaError(f"there is no index {cluster.index} yet. A crawl creates it")
+        store.ensure(cluster)
+        self._recipe = _digest(
+            pages.uuid, self._encoder.space, config.pardosa_semantic_passages, config.pardosa_semantic_page_prefix
+        )
+        reading.refresh(cluster, cluster.index)
+        state, done, more = self._state(), 0, True
+        with ThreadPoolExecutor(self._threads) as pool:
+            while more:
+                ids, count = self._waiting()
+                total, more = done + count, count > len(ids)
+                for start in range(0, len(ids), _BATCH):
+                    self._embed(batch := ids[start : start + _BATCH], pool)
+                    progress(done := done + len(batch), total)
+        store.drop_orphans(self._writer)
+        self._dealt_with = state
+
+    def _state(self) -> object:
+        writes = {"size": 0, "track_total_hits": True, "aggs": {"writes": {"sum": {"field": "_seq_no"}}}}
+        reply = self._cluster.request("POST", f"/{self._cluster.index}/_search", writes)
+        return reply["hits"]["total"], reply["aggregations"], schema.behind(self._cluster, self._alias)
+
+    def _waiting(self) -> tuple[list[str], int]:
+        """Some of the pages that were written since they were last checked, and how many there are in all."""
+        ids: list[str] = []
+        count, started = 0, time.monotonic()
+        for hits in reading.scan(self._cluster, self._cluster.index, False, seq_no_primary_term=True):
+            stored = self._stored([hit["_id"] for hit in hits], ["checked"])
+            stale = [hit["_id"] for hit in hits if stored.get(hit["_id"], {}).get("checked") != self._stamp(hit)]
+            ids += stale[: _MOST_WAITING - len(ids)]
+            count += len(stale)
+        self.seconds_looking = time.monotonic() - started
+        return ids, count
+
+    def _embed(self, ids: Sequence[str], pool: ThreadPoolExecutor) -> None:
+        pages, stored = reading.documents(self._cluster, self._cluster.index, ids, _TEXT), self._stored(ids, True)
+        sources = list(pool.map(lambda page: self._source(page, stored.get(page["_id"], {})), pages))
+        items = [bulk.put_source(self._alias, page["_id"], it) for page, it in zip(pages, sources, strict=True)]
+        if refusal := next((answer.refusal for answer in self._writer.write(items) if answer.refusal), None):
+            raise PardosaError(f"the index {self._alias} refuses vectors: {refusal}")
+        self.embedded += sum(
+            source["text_digest"] != stored.get(page["_id"], {}).get("text_digest")
+            for page, source in zip(pages, sources, strict=True)
+        )
+
+    def _source(self, page: Json, stored: Json) -> Json:
+        config, space = self._config, self._encoder.space
+        chosen = passages(**page["_source"], most=config.pardosa_semantic_passages)
+        texts = [config.pardosa_semantic_page_prefix + text for text in chosen]
+        digest = _digest(space, *texts)
+        if stored.get("text_digest") != digest:
+            stored = {"text_digest": digest}
+            stored |= {"space": space, "vectors": packed(self._encoder.encode(texts))} if texts else {}
+        return stored | {"model": config.pardosa_semantic_model, "checked": self._stamp(page)}
+
+    def _stored(self, ids: Sequence[str], fields: Sequence[str] | bool) -> dict[str, Json]:
+        return {found["_id"]: found["_source"] for found in reading.documents(self._cluster, self._alias, ids, fields)}
+
+    def _stamp(self, page: Json) -> str:
+        """It names one write of the page. The page's version would not: a rewrite keeps that."""
+        return f"{self._recipe}-{page['_primary_term']}-{page['_seq_no']}"
+
+
+def _digest(*parts: object) -> str:
+    return xxh3_64_hexdigest(ascii(parts).encode())

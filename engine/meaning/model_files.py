@@ -1,0 +1,51 @@
+"""Finds a model's files: in a folder, in Hugging Face's cache, or else on the hub, which is asked only that once."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+_WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_TOKENIZER = "tokenizer.json"
+_POOLING = "1_Pooling/config.json"
+
+
+class ModelFiles(NamedTuple):
+    weights: Path
+    tokenizer: Path
+    pooling: Path | None
+
+
+def find(name: str, say: Callable[[str], None]) -> ModelFiles:
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        return _in_folder(folder)
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        raise ValueError("it is neither a folder nor a name on Hugging Face, such as owner/model")
+    import huggingface_hub as hub
+
+    if isinstance(cached := hub.try_to_load_from_cache(name, _TOKENIZER), str):
+        with suppress(FileNotFoundError):
+            return _in_folder(Path(cached).parent)
+    offered = hub.list_repo_files(name)
+    weights = _choose(offered.__contains__)
+    say(f"Fetching the model {name} from Hugging Face ...")
+    hub.utils.disable_progress_bars()  # type: ignore[attr-defined]
+    # The tokenizer comes last, so that it is the sign of a whole download. Large weights are in several files.
+    for file in (*(file for file in offered if file.startswith(weights) or file == _POOLING), _TOKENIZER):
+        last = hub.hf_hub_download(name, file)
+    return _in_folder(Path(last).parent)
+
+
+def _in_folder(folder: Path) -> ModelFiles:
+    weights, pooling = _choose(lambda file: (folder / file).is_file()), folder / _POOLING
+    return ModelFiles(folder / weights, folder / _TOKENIZER, pooling if pooling.is_file() else None)
+
+
+def _choose(has: Callable[[str], bool]) -> str:
+    if not (weights := next(filter(has, _WEIGHTS), None)):
+        raise FileNotFoundError("it has no model.onnx or onnx/model.onnx. Choose a model that was exported to ONNX")
+    if not has(_TOKENIZER):
+        raise FileNotFoundError(f"it has no {_TOKENIZER}")
+    return weights

@@ -1,0 +1,117 @@
+"""Search by meaning. Vectors only propose and weigh pages: the server decides which of them a search may have."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from engine import urls
+from engine.query.dsl import Json, any_of, none_of
+from engine.query.tree import Group, Node, Term, is_plain, walk, wanted_terms
+from engine.search import blending, ranking
+from engine.search.blending import Candidate
+from engine.search.pages import Pages
+from engine.search.plan import Plan
+
+if TYPE_CHECKING:
+    from engine.meaning.likeness import Likeness
+
+WINDOW = 100  # So many of the best pages by words are ranked again.
+NEIGHBOURS = 20  # At most so many pages join them by meaning alone.
+_PASSAGES = 128
+_PASSAGES_UNDER_CONDITIONS = 4000  # Most of the nearest may be on another site, or private.
+# Reading these from columns spares the server from unpacking each page.
+_BRIEFLY = {"stored_fields": "_none_", "docvalue_fields": ["url", "spam", "link_farm"]}
+
+
+class Question(NamedTuple):
+    text: str
+    exact: tuple[Node, ...]  # What every page that is found by meaning must still satisfy.
+
+
+class Blend(NamedTuple):
+    reply: Json  # As the server's own. A hit's `meaning` is the part of its score that comes from there.
+    strangers: int  # How many of the total were found by meaning alone.
+
+
+def question(tree: Group, *, match_case: bool) -> Question | None:
+    """A query has a meaning if it has plain words, and does not say by weights of its own how to rank."""
+
+    def is_loose(part: Node) -> bool:
+        return all(
+            isinstance(node, Group)
+            or (isinstance(node, Term) and is_plain(node) and not (match_case and node.text != node.text.lower()))
+            for node in walk(part)
+        )
+
+    terms = list(wanted_terms(tree))
+    exact = tuple(part for part in tree.children if not is_loose(part))
+    if len(exact) == len(tree.children) or any(term.weight != 1 for term in terms):
+        return None
+    return Question(" ".join(term.text for term in terms if term.kind != "address"), exact)
+
+
+def neighbours(pages: Pages, likeness: "Likeness", conditions: Sequence[Json], most: int) -> dict[str, float]:
+    """The likeness of the nearest pages that may be shown, nearest first."""
+    for passages in (_PASSAGES, _PASSAGES_UNDER_CONDITIONS):
+        nearest = likeness.nearest(max(passages, 5 * most))
+        query = {"bool": {"filter": [_among(nearest), *conditions, none_of(*ranking.JUNK)]}}
+        hits = pages.search({"query": query, "size": len(nearest), **_BRIEFLY})["hits"]["hits"] if nearest else []
+        allowed = set(map(_id, hits))
+        if len(allowed) >= min(most, len(nearest)):
+            break
+    found = likeness.of([page for page in nearest if page in allowed][:most])
+    return dict(sorted(found.items(), key=lambda item: -item[1]))
+
+
+def blended(
+    pages: Pages, body: Json, plan: Plan, likeness: "Likeness", conditions: Sequence[Json], linked: str
+) -> Blend:
+    """Answers the request in `body`. Its totals and counts include the pages that only meaning finds."""
+    near = _among(list(neighbours(pages, likeness, conditions, NEIGHBOURS)))
+    widened = body | {"query": ranking.scored([any_of([plan.matching, near])], plan.parts)}
+    of_near: Json = {"size": 0, "query": near, "aggs": {"strangers": {"filter": none_of(plan.matching)}}}
+    if "sort" in body:
+        reply, near_reply = pages.search_each([widened, of_near], linked)
+    else:
+        head = {name: value for name, value in widened.items() if name != "_source"} | _BRIEFLY | {"from": 0}
+        of_near |= _BRIEFLY | {"size": NEIGHBOURS, "query": ranking.scored([near], plan.parts)}
+        of_near |= {"post_filter": body["post_filter"]} if "post_filter" in body else {}
+        reply, near_reply = pages.search_each([head | {"size": WINDOW}, of_near], linked)
+        best, joining = ([_candidate(hit) for hit in each["hits"]["hits"]] for each in (reply, near_reply))
+        if best:
+            likenesses = likeness.of({page.id for page in (*best, *joining)})
+            ranked = blending.ranked(best, joining, likenesses, more_follow=len(best) == WINDOW)
+            reply["hits"] |= {"max_score": ranked[0].score, "hits": _asked_for(pages, widened, ranked, linked)}
+    return Blend(reply, near_reply["aggregations"]["strangers"]["doc_count"])
+
+
+def fetch(pages: Pages, scores: dict[str, float], source: Sequence[str], linked: str = "exclude") -> list[Json]:
+    """Hits for these ids, in their order and with their scores."""
+    body = {"query": _among(list(scores)), "size": len(scores), "_source": source}
+    hits = {hit["_id"]: hit for hit in pages.search(body, linked)["hits"]["hits"]} if scores else {}
+    return [hits[page] | {"_score": score} for page, score in scores.items() if page in hits]
+
+
+def _asked_for(pages: Pages, body: Json, ranked: Sequence[blending.Ranked], linked: str) -> list[Json]:
+    """The stretch of results that `body` names. After the ranked pages, the rest follow in their order by words."""
+    first, size = body["from"], body["size"]
+    shown = {page.id: page for page in ranked[first : first + size]}
+    found = fetch(pages, {page.id: page.score for page in shown.values()}, body["_source"], linked)
+    hits = [hit | {"meaning": shown[hit["_id"]].meaning} for hit in found]
+    if len(shown) < size and len(ranked) >= WINDOW:
+        others = [none_of(_among([page.id for page in ranked])), body.get("post_filter", {"match_all": {}})]
+        rest = {"from": max(0, first - len(ranked)), "size": size - len(shown), "aggs": {}}
+        hits += pages.search(body | rest | {"post_filter": {"bool": {"filter": others}}}, linked)["hits"]["hits"]
+    return hits
+
+
+def _candidate(hit: Json) -> Candidate:
+    fields = hit["fields"]
+    return Candidate(_id(hit), hit["_score"], junk="spam" in fields or any(fields.get("link_farm", ())))
+
+
+def _id(hit: Json) -> str:
+    return urls.document_id(hit["fields"]["url"][0])
+
+
+def _among(ids: Sequence[str]) -> Json:
+    return {"ids": {"values": ids}}
