@@ -76,6 +76,10 @@ class Config(Struct, frozen=True, rename="upper", kw_only=True):
     elasticsearch_shards: Annotated[int, Meta(ge=1, le=1024)] = 1
     elasticsearch_replicas: Annotated[int, Meta(ge=0)] | None = None
     pardosa_home: str = ""
+    pardosa_state_url: Secret | None = None
+    pardosa_lease_seconds: Annotated[float, Meta(ge=2, le=86_400)] = 60.0
+    pardosa_hosts_per_address: Positive = 4
+    pardosa_proxy: Secret | None = None
     pardosa_node_port: Annotated[int, Meta(ge=1, le=65535)] = 9200
     pardosa_node_heap_mb: Annotated[int, Meta(ge=256)] = 1024
     pardosa_hold_days: Amount = 7.0

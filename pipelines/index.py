@@ -17,6 +17,10 @@ from engine.upkeep.reconcile import reconcile
 _LINGER_SECONDS = 0.25
 
 
+class _LapsedError(Exception):
+    """Another crawler may since have replaced or removed what was about to be written."""
+
+
 class IndexStage:
     def __init__(self, crawler: Crawler) -> None:
         self._crawl = crawl_of(crawler)
@@ -40,7 +44,13 @@ class IndexStage:
             if kept := signals.get(visits[number].known.id):
                 writing[number] = replace(copy, record=kept.onto(copy.record))
         items = [bulk.put(crawl.stores.cluster.index, copy.record) for copy in writing.values()]
-        answers = await in_thread(lambda: self._send(items))
+        earliest = min(visits[number].at for number in writing)
+        try:
+            answers = await in_thread(lambda: crawl.stores.patiently(lambda: self._send(items, earliest)))
+        except _LapsedError:
+            current = [number for number, visit in enumerate(visits) if self._is_current(visit.at)]
+            written = dict(zip(current, await self._write([visits[number] for number in current]), strict=True))
+            return [written.get(number, replace(visit, copy=None)) for number, visit in enumerate(visits)]
         for (number, copy), answer in zip(writing.items(), answers, strict=True):
             if reason := answer.refusal or (answer.outdated and "the index holds a copy from a later time"):
                 result = Result(Outcome.REJECTED, reason)
@@ -49,10 +59,19 @@ class IndexStage:
                 visits[number] = replace(visits[number], copy=copy)
         return visits
 
-    def _send(self, items: list[bytes]) -> list[bulk.Answer]:
+    def _is_current(self, at: float) -> bool:
+        """Whether the lease under which a visit was made still stands. If not, the ledger drops the visit too."""
+        run = self._crawl.run
+        return run.holds(run.term) and at >= run.term_from
+
+    def _send(self, items: list[bytes], earliest: float) -> list[bulk.Answer]:
+        def may_write() -> None:
+            if not self._is_current(earliest):
+                raise _LapsedError
+
         stores = self._crawl.stores
         while True:
             try:
-                return stores.writer.write(items)
+                return stores.writer.write(items, may_write)
             except bulk.IndexLostError:
                 reconcile(stores)

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from hypothesis import settings
 
+from benchmarks import postgres
 from engine import config as configuration
 from engine.index.cluster import connect
 from engine.index.node import LocalNode
@@ -13,6 +14,24 @@ from tests.support.sites import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="keep every test's crawl state in PostgreSQL")
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    if not postgres.programs():
+        pytest.skip(postgres.INSTALL)
+    with postgres.Postgres("-c fsync=off") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def state_url(request):
+    """None for SQLite."""
+    return request.getfixturevalue("postgres_server").url if request.config.getoption("--postgres") else None
 
 
 @pytest.fixture(scope="session")
@@ -39,12 +58,13 @@ def _clean_environment(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def config(server_url, monkeypatch, _clean_environment):
+def config(server_url, state_url, monkeypatch, _clean_environment):
     """Settings for an index of this test's own. They are in the environment too, so commands share them."""
     index = f"test-{secrets.token_hex(5)}"
     monkeypatch.setenv("ELASTICSEARCH_SERVERS", server_url)
     monkeypatch.setenv("ELASTICSEARCH_INDEX", index)
     monkeypatch.setenv("DOWNLOAD_DELAY", "0")
+    monkeypatch.setenv("PARDOSA_STATE_URL", state_url or "")
     loaded = configuration.load()
     yield loaded
     cluster = connect(loaded)

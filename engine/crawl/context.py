@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from scrapy.crawler import Crawler
+from xxhash import xxh3_64_intdigest
 
 from engine.config import FILE_NAME
 from engine.crawl.logins import Logins
@@ -43,10 +44,16 @@ class Crawl:
         self.ledger.use(self.admission)
         self.logins = Logins(self.config, self.scope)
         self.focus = self._focus()
+        self.run.focus = xxh3_64_intdigest(repr(self.focus and sorted(self.focus)).encode()) >> 1
 
     def due_by(self) -> float:
         """A crawl that will end leaves what falls due after its start, or a large one would never end."""
         return self.database.now() if self.forever else self.run.started_at
+
+    def delay_of(self, authority: str) -> float:
+        """As the operator has set it."""
+        own = [seed.delay for seed in self.scope.seeds_on(authority) if seed.delay is not None]
+        return max(own, default=self.config.download_delay)
 
     async def patiently(self, call: Callable[[], T]) -> T:
         """Repeats a transaction for as long as the state is full, locked or away."""

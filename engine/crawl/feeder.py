@@ -15,12 +15,12 @@ from engine.crawl.interpret import Fetched
 from engine.crawl.window import Window
 from engine.frontier import hosts, seeds
 from engine.frontier.database import StateError
-from engine.frontier.runs import LEASE_SECONDS
 from engine.policy.outcomes import Outcome, Result
 
 MAX_HOSTS = 1024
 _TURN_SECONDS = 120.0
 _POLL_SECONDS = 0.1
+_LOOK_ROUND_SECONDS = 1.0
 
 
 class Feeder:
@@ -35,6 +35,9 @@ class Feeder:
         self._uncommitted: set[int] = set()
         self._deliveries: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
+        self._share = MAX_HOSTS
+        self._look_round_at = 0.0
+        self._claiming = False
         crawl.on_commit = self._committed
 
     async def run(self) -> None:
@@ -74,16 +77,31 @@ class Feeder:
                 host.look_again(afresh=True)
         for key in self._working.keys() & hosts.take_urgent(database, crawl.run):
             self._working[key][0].look_again(urgent=True)
-        room = max(MAX_HOSTS - len(self._working), 0)
-        leases = hosts.claim(database, crawl.run, crawl.focus, crawl.due_by(), room)
+        if time.monotonic() >= self._look_round_at:
+            self._look_round()
+        if self._claiming:  # The connection failed, perhaps after the claim had been stored.
+            hosts.abandon(database, crawl.run, keeping=self._working.keys())
+        room, self._claiming = max(self._share - len(self._working), 0), True
+        lost = [key for key, (host, _) in self._working.items() if host.lease.term != crawl.run.term]
+        leases = hosts.claim(database, crawl.run, crawl.focus, crawl.due_by(), room, besides=lost)
+        self._claiming = False
         for lease in random.sample(leases, len(leases)):
             host = self._unreleased[lease.id] = Host(self._services, lease)
             task = asyncio.create_task(host.work())
             task.add_done_callback(lambda _: self._changed.set())
             self._working[lease.id] = (host, task)
-        if not room:
-            for host, _ in self._working.values():
-                host.yielding = time.monotonic() - host.since > _TURN_SECONDS
+
+    def _look_round(self) -> None:
+        """Takes over from runs that have died, and makes room for hosts that wait and for runs that have joined."""
+        crawl, database = self._crawl, self._crawl.database
+        hosts.free_those_of_the_dead(database, crawl.run)
+        self._services.fetcher.servers.share(hosts.runs_by_server(database))
+        self._share = hosts.fair_share(database, crawl.run, crawl.focus, crawl.due_by(), MAX_HOSTS)
+        staying = [host for host, _ in self._working.values() if not host.yielding]
+        for place, host in enumerate(reversed(staying)):
+            has_had_its_turn = len(self._working) >= MAX_HOSTS and time.monotonic() - host.since > _TURN_SECONDS
+            host.yielding = has_had_its_turn or place >= self._share
+        self._look_round_at = time.monotonic() + _LOOK_ROUND_SECONDS
 
     def _is_done(self) -> bool:
         crawl = self._crawl
@@ -94,13 +112,23 @@ class Feeder:
         return self._housekeeper.has_wound_up() and not hosts.any_due(crawl.database, crawl.focus, crawl.due_by())
 
     async def _check_lease(self) -> None:
-        crawl = self._crawl
-        if crawl.run.alive_until - crawl.database.now() > LEASE_SECONDS / 2:
-            return
-        held = await crawl.patiently(lambda: hosts.renew(crawl.database, crawl.run))
-        for key in self._working.keys() - held:
-            self._working[key][1].cancel()
-        await asyncio.sleep(0)  # The caller may be one of those.
+        if self._needs_renewal():
+            await self._crawl.patiently(self._renew)
+
+    def _needs_renewal(self) -> bool:
+        run, database = self._crawl.run, self._crawl.database
+        return run.alive_until - database.now() < database.lease_seconds * 0.75 or not run.holds(run.term)
+
+    def _renew(self) -> None:
+        run = self._crawl.run
+        if self._needs_renewal():  # Every host asks, and one answer serves them all.
+            run.heartbeat()
+        if not run.holds(run.term):
+            hosts.abandon(self._crawl.database, run)
+            run.begin_term()
+            self._crawl.stores.say("This crawler's leases ran out while it was held up. It carries on with new ones.")
+            for host, _ in self._working.values():
+                host.look_again()
 
     async def _deliver(self, fetched: Fetched) -> None:
         # What has been downloaded goes on to the index even if the crawl is closing.

@@ -14,6 +14,7 @@ from engine.crawl.context import Crawl
 from engine.crawl.gate import Gate
 from engine.crawl.guard import FetchError
 from engine.crawl.logins import Headers
+from engine.crawl.servers import Servers
 from engine.policy.outcomes import Outcome, Result
 from engine.policy.scope import Scope, Seed
 
@@ -28,6 +29,7 @@ class Fetcher:
         self._crawler = crawler
         self._crawl = crawl
         self._headers = crawler.settings.getdict("DEFAULT_REQUEST_HEADERS") | {"User-Agent": crawl.config.user_agent}
+        self.servers = Servers(crawl)
         self._browser: Browser | None = None
         self._prepared_for: Scope | None = None
         # A gate outlives its lease for a while, since another host's robots.txt may redirect through it.
@@ -42,10 +44,8 @@ class Fetcher:
         return gate
 
     def set_delay(self, gate: Gate, authority: str, crawl_delay: float) -> None:
-        config = self._crawl.config
-        own = [seed.delay for seed in self._crawl.scope.seeds_on(authority) if seed.delay is not None]
-        gate.delay = max(crawl_delay, max(own, default=config.download_delay))
-        gate.width = 1 if crawl_delay else config.concurrent_requests_per_domain
+        gate.delay = max(crawl_delay, self._crawl.delay_of(authority))
+        gate.width = 1 if crawl_delay else self._crawl.config.concurrent_requests_per_domain
 
     async def fetch(self, url: str, headers: Headers, read_at_most: int | None = None) -> Response | Result:
         """A page of a site that needs JavaScript comes back as its scripts leave it. The caller holds its gate."""
@@ -61,8 +61,18 @@ class Fetcher:
 
     async def download(self, url: str, headers: Headers, read_at_most: int | None) -> Response | Result:
         """One request, to which no login is added."""
-        meta = {"verbatim_url": True, "read_at_most": read_at_most}
+        authority, run = urls.authority(url), self._crawl.run
+        gate = self._gates.get(authority)
+        term = run.term if gate is None or gate.term is None else gate.term
+
+        def check_lease() -> None:
+            if not run.holds(term):
+                raise FetchError(Outcome.DROPPED, "the lease on its host has run out")
+
+        meta = {"verbatim_url": True, "read_at_most": read_at_most, "before_sending": check_lease}
         try:
+            await self.servers.wait_for_turn(authority)
+            check_lease()
             return await self._crawler.engine.download_async(Request(url, headers=self._headers | headers, meta=meta))
         except FetchError as error:
             return error.result

@@ -10,6 +10,7 @@ class Gate:
         self.delay = 0.0
         self.width = 1  # Requests at once.
         self.active = 0
+        self.term: int | None = None  # Of the host's lease, while this run has one.
         self._last_used = float("-inf")
         self._paused_until = 0.0
         self._changed = asyncio.Event()
@@ -42,8 +43,8 @@ class Gate:
         self.touch()
         self.notify()
 
-    def touch(self) -> None:
-        self._last_used = time.monotonic()
+    def touch(self, ago: float = 0.0) -> None:
+        self._last_used = max(self._last_used, time.monotonic() - ago)
 
     def pause(self, seconds: float) -> None:
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)

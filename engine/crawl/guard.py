@@ -1,9 +1,10 @@
 """The address check at connect time: a connection is made only to an address that this module has returned."""
 
 import socket
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from ipaddress import ip_address
+from typing import Any
 
 from aiohttp.abc import AbstractResolver, ResolveResult
 
@@ -20,6 +21,14 @@ class FetchError(Exception):
         self.result = Result(outcome, detail)
 
 
+async def look_up(host: str, port: int, family: int = socket.AF_UNSPEC) -> Sequence[tuple[Any, ...]]:
+    name = "localhost" if host.rstrip(".").endswith(".localhost") else host  # RFC 6761, 6.3.
+    try:
+        return await in_thread(lambda: socket.getaddrinfo(name, port, family, socket.SOCK_STREAM))
+    except (OSError, UnicodeError):
+        raise FetchError(Outcome.UNREACHABLE, f"the name {host} does not resolve") from None
+
+
 class Guard(AbstractResolver):
     def __init__(self, named: Callable[[], Container[tuple[str, int]]]) -> None:
         self._named = named
@@ -31,10 +40,7 @@ class Guard(AbstractResolver):
                 self._allowed(host, port, [str(ip_address(host.strip("[]")))])
 
     async def resolve(self, host: str, port: int = 0, family: int = socket.AF_UNSPEC) -> list[ResolveResult]:
-        try:
-            found = await in_thread(lambda: socket.getaddrinfo(host, port, family, socket.SOCK_STREAM))
-        except (socket.gaierror, UnicodeError):
-            raise FetchError(Outcome.UNREACHABLE, f"the name {host} does not resolve") from None
+        found = await look_up(host, port, family)
         families = {str(address[0]): kind for kind, _, _, _, address in found}
         flags = socket.AI_NUMERICHOST | socket.AI_NUMERICSERV
         return [

@@ -33,7 +33,7 @@ class Services:
     fetcher: Fetcher
     window: Window
     deliver: Callable[[Fetched], Awaitable[None]]  # Returns once the outcome is committed.
-    check_lease: Callable[[], Awaitable[None]]  # Cancels a host whose lease has passed to another run.
+    check_lease: Callable[[], Awaitable[None]]  # Renews the run's leases if that is due.
 
 
 class Host:
@@ -48,16 +48,23 @@ class Host:
         self._gate = services.fetcher.gate(lease.name)
         services.fetcher.set_delay(self._gate, lease.name, lease.crawl_delay)
         self._gate.pause(lease.next_allowed_at - crawl.database.now())
-        if lease.taken_over:
-            self._gate.touch()
+        self._gate.term = lease.term
+        if lease.abandoned_at:
+            self._gate.touch(ago=crawl.database.now() - lease.abandoned_at)
         self._permission = Permission(crawl, services.fetcher, lease, self._gate)
         self._strikes = 0
         self._given_up: Result | None = None
         self._probe: int | None = None
 
+    @property
+    def is_lost(self) -> bool:
+        """Its lease has run out, so nothing more of it is fetched or stored."""
+        return not self._crawl.run.holds(self.lease.term)
+
     async def work(self) -> None:
+        self._server = await self._services.fetcher.servers.of(self.lease)
         async with asyncio.TaskGroup() as self._visits:
-            while not self.yielding and self._gate.remaining() <= politeness.PATIENCE:
+            while not self.yielding and not self.is_lost and self._gate.remaining() <= politeness.PATIENCE:
                 job = await self._crawl.patiently(self._peek)
                 if job is None and not self._jobs.taken:
                     return
@@ -74,6 +81,10 @@ class Host:
         self._gate.notify()
 
     def release(self) -> None:
+        self._gate.term = None
+        self._services.fetcher.servers.forget(self.lease)
+        if self.is_lost:
+            return
         self._memory.save()
         wait, database = self._gate.remaining(), self._crawl.database
         allowed_at = database.now() + max(wait, 0)
@@ -94,6 +105,8 @@ class Host:
         return self._crawl.due_by() if chosen else order.URGENT
 
     def _peek(self) -> Job | None:
+        if self.is_lost:
+            return None
         self._memory.save(at_least=_SAVE_MEMORY_EVERY)
         slow = self._gate.delay > 0.2 and not self._given_up
         return self._jobs.peek(self._due_by(), read_ahead=2 if slow else 8 * self._gate.width)
@@ -110,12 +123,15 @@ class Host:
         refusal = self._refusal(job)
         if not refusal and not await self._gate_is_open():
             return
+        await self._server.places.acquire()
         await self._services.window.enter()
         if job != await self._crawl.patiently(self._peek) or not (refusal or await self._gate_is_open(wait=False)):
             self._services.window.leave()
+            self._server.places.release()
             return
         self._jobs.take(job)
         if refusal:
+            self._server.places.release()
             self._visits.create_task(self._conclude(job, self._crawl.database.now(), refusal))
             return
         if job.known.role == Role.GUESS and not job.known.history and not job.attempt:
@@ -136,6 +152,8 @@ class Host:
 
     async def _gate_is_open(self, *, wait: bool = True) -> bool:
         await self._services.check_lease()
+        if self.is_lost:
+            return False
         if self._gate.is_open():
             return True
         if wait:
@@ -157,6 +175,7 @@ class Host:
             again = self._reconsider(job, answer)
         finally:
             self._gate.leave()
+            self._server.places.release()
         if again:
             self._probe = None
             self._services.window.leave()
@@ -188,7 +207,7 @@ class Host:
 
     async def _remember_pause(self) -> None:
         """A pause beyond the delay must outlast a crash."""
-        if (wait := self._gate.remaining()) > self._gate.delay:
+        if (wait := self._gate.remaining()) > self._gate.delay and not self.is_lost:
             database = self._crawl.database
             allowed_at = database.now() + wait
             await self._crawl.patiently(lambda: hosts.note(database, self.lease.id, next_allowed_at=allowed_at))
@@ -206,7 +225,8 @@ class Host:
             reader = sources.reader_for(self._crawl, known, answer, seed)
             is_start = known.url in scope.starts
             fetched = Fetched(known, at, answer, self._memory, seed, is_start, private, awaited, reader)
-            await self._services.deliver(fetched)
+            if not self.is_lost:
+                await self._services.deliver(fetched)
         self._jobs.taken.discard(known.id)
         if reader and not known.via:  # It may be due again at once.
             self._jobs.look_again(afresh=answer is not IN_HAND and self._gate.delay > 0)

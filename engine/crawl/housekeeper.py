@@ -8,6 +8,7 @@ from collections.abc import Callable
 from engine.crawl.context import Crawl
 from engine.crawl.threads import in_thread
 from engine.errors import PardosaError
+from engine.frontier import runs
 from engine.upkeep import review, settle
 from engine.upkeep.rescope import sweep
 
@@ -64,9 +65,11 @@ class Housekeeper:
 
     def _review_and_pass(self) -> None:
         self._review()
-        started = time.monotonic()
-        self._crawl.run.tally(settle.settle(self._crawl.stores))
-        run = self._crawl.run
+        started, run = time.monotonic(), self._crawl.run
+        # Of several crawlers the eldest makes the passes, or each would make its own.
+        others = runs.living(self._crawl.database, besides=run)
+        if not any(other.id < run.id and other.kind == "crawl" for other in others):
+            run.tally(settle.settle(self._crawl.stores))
         if self._crawl.forever and run.counts and self._crawl.database.now() - run.chapter_from > _CHAPTER_SECONDS:
             run.close_chapter()
         self._passed_at = time.monotonic()

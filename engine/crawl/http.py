@@ -3,10 +3,14 @@
 import asyncio
 import os
 import ssl
+from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
+from functools import partial
 from typing import Self
 
 import aiohttp
+from aiohttp.connector import Connection
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
@@ -16,6 +20,7 @@ from engine import urls
 from engine.crawl import sources
 from engine.crawl.context import Crawl, crawl_of
 from engine.crawl.guard import FetchError, Guard
+from engine.crawl.tunnel import Proxy, Tunnelling
 from engine.policy.outcomes import Outcome
 from pipelines.extractors.formats import is_wanted
 from pipelines.extractors.sniffing import XML
@@ -23,6 +28,15 @@ from pipelines.extractors.sniffing import XML
 _MAX_HEADER = 64 * 1024
 _CONNECT_SECONDS = 20.0
 _PEEK_BYTES, _PEEK_SECONDS = 64, 2.0
+_before_sending: ContextVar[Callable[[], None] | None] = ContextVar("before_sending")
+
+
+class _Request(aiohttp.ClientRequest):
+    async def send(self, conn: Connection) -> aiohttp.ClientResponse:
+        """The process may have been frozen while it connected, so the last word comes now."""
+        if check := _before_sending.get():
+            check()
+        return await super().send(conn)
 
 
 class HttpHandler:
@@ -34,8 +48,11 @@ class HttpHandler:
         self._max_size = crawl.config.download_maxsize
         self._seconds = crawl.config.download_timeout
         self._guard = Guard(lambda: crawl.scope.named)
+        proxy = Proxy.of(crawl.config)
+        connector = partial(Tunnelling, proxy) if proxy else aiohttp.TCPConnector
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(resolver=self._guard, limit=0, ttl_dns_cache=300),
+            connector=connector(resolver=self._guard, limit=0, ttl_dns_cache=300),
+            request_class=_Request,
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=self._seconds, sock_connect=_CONNECT_SECONDS),
             max_line_size=_MAX_HEADER,
@@ -51,6 +68,7 @@ class HttpHandler:
 
     async def download_request(self, request: Request) -> Response:
         self._guard.check_literal(*urls.host_and_port(request.url))
+        _before_sending.set(request.meta.get("before_sending"))
         headers = [(name.decode(), values[0].decode()) for name, values in request.headers.items() if values]
         try:
             async with self._session.get(URL(request.url, encoded=True), headers=headers, allow_redirects=False) as got:

@@ -12,8 +12,9 @@ from engine import urls as url_identity
 from engine.config import ScopeName
 from engine.crawl import seeding
 from engine.crawl.context import Crawl
+from engine.crawl.tunnel import Proxy
 from engine.errors import PardosaError
-from engine.frontier import discovery, queue, redirects
+from engine.frontier import discovery, queue, redirects, runs
 from engine.frontier.runs import Run
 from engine.frontier.tables import urls
 from engine.index import reading
@@ -45,7 +46,10 @@ def begin(stores: Stores, request: Request) -> tuple[Crawl, list[str]]:
         raise PardosaError(f"scope is one of {', '.join(get_args(ScopeName))}, not '{request.scope}'")
     if request.revisit not in ("due", "all"):
         raise PardosaError(f"revisit is due or all, not '{request.revisit}'")
+    Proxy.of(stores.config)  # A mistake in it is reported now, not once for each URL.
     database = stores.database
+    if not stores.config.elasticsearch_servers and any(map(runs.is_elsewhere, runs.living(database))):
+        raise PardosaError("another machine is working on this crawl. Give both one cluster in ELASTICSEARCH_SERVERS")
     named = seeding.update(stores, request.seeds, request.scope)
     with database.exclusive(UPKEEP):
         reconcile(stores)
@@ -63,6 +67,10 @@ def begin(stores: Stores, request: Request) -> tuple[Crawl, list[str]]:
 
 def finish(crawl: Crawl) -> None:
     """Everything crawled is searchable before the link pass begins."""
+    crawl.stores.patiently(lambda: _finish(crawl))
+
+
+def _finish(crawl: Crawl) -> None:
     stores = crawl.stores
     crawl.run.stop_fetching()
     reading.refresh(stores.cluster, stores.cluster.index)

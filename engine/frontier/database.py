@@ -1,56 +1,56 @@
 """The connection to the crawl state. Opening it brings it to the current schema."""
 
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import wraps
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 import sqlalchemy as sql
-from filelock import FileLock
 from sqlalchemy.dialects import sqlite
 
 from engine.config import Config
-from engine.errors import PardosaError
 from engine.frontier import tables
+from engine.frontier.backend import Backend, ConflictError
+from engine.frontier.backend import StateError as StateError
+from engine.frontier.sqlite import SQLite
 
 REVISION = "0001"
+_FOR_THE_OPERATOR = ("42501", "42P01", "3F000")  # A privilege, a table or the schema is missing.
+P = ParamSpec("P")
 T = TypeVar("T")
 Row = sql.Row[*tuple[Any, ...]]
 
 
-class StateError(PardosaError):
-    """The database cannot be used just now. Nothing of the failed transaction was stored."""
-
-
 class Database:
     def __init__(self, config: Config) -> None:
-        path = state_path(config)
-        self.name = str(path)
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        except OSError as error:
-            raise PardosaError(f"cannot keep the crawl state in {path.parent}: {error.strerror}") from None
-        self._engine = sql.create_engine(sql.URL.create("sqlite", database=str(path)), connect_args={"timeout": 30})
-        sql.event.listen(self._engine, "connect", _prepare_sqlite)
-        self._path = path
+        self._backend = backend = _backend(config)
+        self.name = backend.name
+        self.lease_seconds = config.pardosa_lease_seconds
+        self.now, self.exclusive, self.confirm_locks = backend.now, backend.exclusive, backend.confirm_locks
         with self.exclusive("schema"):
             self._migrate()
 
-    def now(self) -> float:
-        return time.time()
+    @contextmanager
+    def read(self) -> Iterator[sql.Connection]:
+        try:
+            with self._backend.engine.begin() as connection:
+                yield connection
+        except sql.exc.DBAPIError as error:
+            is_a_bug = isinstance(error, sql.exc.IntegrityError | sql.exc.DataError | sql.exc.ProgrammingError)
+            if is_a_bug and getattr(error.orig, "sqlstate", None) not in _FOR_THE_OPERATOR:
+                raise
+            raise self._backend.explain(error.orig or error) from None
 
-    def exclusive(self, purpose: str) -> AbstractContextManager[object]:
-        """A lock among all who share this state. It ends with its holder's process."""
-        return FileLock(self._path.with_suffix(f".{purpose}.lock"))
-
-    def read(self) -> AbstractContextManager[sql.Connection]:
-        return self._transaction(None)
-
-    def write(self) -> AbstractContextManager[sql.Connection]:
-        # A deferred transaction that reads and then writes would fail at once, not wait, behind another writer.
-        return self._transaction("BEGIN IMMEDIATE")
+    @contextmanager
+    def write(self, *, alone: bool = True) -> Iterator[sql.Connection]:
+        """Unless `alone`, others may write meanwhile, and the caller needs `rerun_on_conflict`."""
+        with self.read() as connection:
+            self._backend.begin_writing(connection, alone=alone)
+            if alone:
+                self.confirm_locks()
+            yield connection
 
     def rows(self, query: sql.Select[*tuple[Any, ...]] | sql.CompoundSelect[Any]) -> Sequence[Row]:
         with self.read() as connection:
@@ -80,13 +80,13 @@ class Database:
             yield from connection.execution_options(yield_per=size).execute(query).partitions()
 
     def insert(self, table: sql.Table) -> sqlite.Insert:
-        return sqlite.insert(table)
+        return cast(sqlite.Insert, self._backend.insert(table))  # The two dialects' are alike.
 
     def upsert(self, connection: sql.Connection, table: sql.Table, rows: Sequence[dict[str, Any]]) -> None:
         if rows:
             insert = self.insert(table)
             changes = {name: insert.excluded[name] for name in rows[0] if name not in table.primary_key.columns}
-            connection.execute(insert.on_conflict_do_update(list(table.primary_key), set_=changes), rows)
+            connection.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes), rows)
 
     def fact(self, name: str) -> str | None:
         value: str | None = self.scalar(sql.select(tables.facts.c.value).where(tables.facts.c.name == name))
@@ -96,19 +96,7 @@ class Database:
         self.upsert(connection, tables.facts, [{"name": name, "value": value}])
 
     def close(self) -> None:
-        self._engine.dispose()
-
-    @contextmanager
-    def _transaction(self, begin: str | None) -> Iterator[sql.Connection]:
-        try:
-            with self._engine.begin() as connection:
-                if begin:
-                    connection.exec_driver_sql(begin)
-                yield connection
-        except (sql.exc.IntegrityError, sql.exc.ProgrammingError):
-            raise
-        except sql.exc.DBAPIError as error:
-            raise StateError(f"cannot use the crawl state {self.name}: {error.orig}") from None
+        self._backend.engine.dispose()
 
     def _migrate(self) -> None:
         with self.read() as connection:
@@ -118,7 +106,18 @@ class Database:
         from engine.frontier.migrations import upgrade  # Alembic is slow to import.
 
         with self.write() as connection:
+            self._backend.prepare(connection)
             upgrade(connection)
+
+
+def rerun_on_conflict(transact: Callable[P, T]) -> Callable[P, T]:
+    @wraps(transact)
+    def until_through(*arguments: P.args, **options: P.kwargs) -> T:
+        while True:
+            with suppress(ConflictError):
+                return transact(*arguments, **options)
+
+    return until_through
 
 
 def state_path(config: Config) -> Path:
@@ -131,8 +130,9 @@ def chunks(items: Iterable[T], size: int = 2000) -> Iterator[list[T]]:
         yield chunk
 
 
-def _prepare_sqlite(connection: Any, _: object) -> None:
-    connection.isolation_level = None
-    # A power cut may then undo the last commits, whole, and their URLs are simply due again.
-    for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "cache_size=-32000", "wal_autocheckpoint=8000"):
-        connection.execute(f"PRAGMA {pragma}")
+def _backend(config: Config) -> Backend:
+    if not config.pardosa_state_url or not config.pardosa_state_url.text:
+        return SQLite(state_path(config))
+    from engine.frontier.postgres import Postgres  # Its driver is slow to import.
+
+    return Postgres(config.pardosa_state_url.text, config.elasticsearch_index, config.pardosa_lease_seconds)

@@ -8,7 +8,7 @@ import sqlalchemy as sql
 from engine import urls as url_identity
 from engine.frontier import hosts as leases
 from engine.frontier import links, queue
-from engine.frontier.database import Database, chunks
+from engine.frontier.database import Database, chunks, rerun_on_conflict
 from engine.frontier.tables import hosts, outlinks, urls
 from engine.model import LinkKind
 from engine.policy import order
@@ -78,7 +78,7 @@ class Discovery:
         insert = database.insert(hosts)
         sooner = hosts.c.due_at.is_(None) | (hosts.c.due_at > insert.excluded.due_at)
         changes = {"due_at": insert.excluded.due_at, "root": insert.excluded.root}
-        self._upsert_host = insert.on_conflict_do_update([hosts.c.id], set_=changes, where=sooner)
+        self._upsert_host = insert.on_conflict_do_update(index_elements=[hosts.c.id], set_=changes, where=sooner)
 
     def store(self, connection: sql.Connection, sightings: Sightings, depth_limit: int = 0) -> None:
         rows = [sightings.rows[key] for key in sorted(sightings.rows)]
@@ -93,10 +93,14 @@ class Discovery:
 
 
 def offer(database: Database, admission: Admission, found: Iterable[Found]) -> None:
-    discovery = Discovery(database)
     for chunk in chunks(found):
-        with database.write() as connection:
-            discovery.store(connection, Sightings(admission, chunk))
+        _offer(database, Sightings(admission, chunk))
+
+
+@rerun_on_conflict
+def _offer(database: Database, sightings: Sightings) -> None:
+    with database.write(alone=False) as connection:
+        Discovery(database).store(connection, sightings)
 
 
 def _url_upsert(database: Database) -> sql.Insert:
@@ -122,7 +126,7 @@ def _url_upsert(database: Database) -> sql.Insert:
     }
     news = old.visited_at.is_(None) | old.due_at.is_(None) | (new.depth < old.depth) | (new.due_at == order.URGENT)
     wanted = new.due_at.is_not(None) | (new.outcome == str(Outcome.TOO_DEEP))
-    return insert.on_conflict_do_update([old.id], set_=changes, where=wanted & news)
+    return insert.on_conflict_do_update(index_elements=[old.id], set_=changes, where=wanted & news)
 
 
 def _note_lastmod(connection: sql.Connection, rows: list[dict[str, Any]]) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 import sqlalchemy as sql
 
 from engine import urls as url_identity
-from engine.frontier import runs
-from engine.frontier.database import Database, Row
+from engine.frontier import runs, tables
+from engine.frontier.database import Database, Row, rerun_on_conflict
 from engine.frontier.tables import hosts, profiles, robots, urls
 from engine.policy.order import URGENT, host_turn
 
@@ -25,7 +25,9 @@ class Lease:
     crawl_delay: float
     missing_gist: int | None
     barren: dict[str, int] | None
-    taken_over: bool  # Its last holder died, perhaps just after a request.
+    abandoned_at: float | None
+    server: str | None
+    term: int
 
 
 def host_id(authority: str) -> int:
@@ -36,29 +38,34 @@ def within(focus: Focus) -> sql.ColumnElement[bool]:
     return sql.true() if focus is None else hosts.c.name.in_(focus) | hosts.c.root.in_(focus)
 
 
-def claim(database: Database, run: runs.Run, focus: Focus, due_by: float, limit: int) -> list[Lease]:
+@rerun_on_conflict
+def claim(
+    database: Database, run: runs.Run, focus: Focus, due_by: float, limit: int, besides: Collection[int] = ()
+) -> list[Lease]:
     """Leases up to `limit` due hosts, and any with a submitted URL."""
-    alive = {run.id, *(other.id for other in runs.living(database, besides=run))}
-    free = sql.select(hosts).where(hosts.c.run_id.is_(None) | hosts.c.run_id.not_in(alive))
+    free = sql.select(hosts).where(hosts.c.run_id.is_(None), hosts.c.id.not_in(besides) if besides else sql.true())
     due = free.where(hosts.c.due_at <= due_by, within(focus)).order_by(hosts.c.due_at).limit(limit)
     urgent = free.where(hosts.c.due_at == URGENT).limit(100)
     if not database.rows(due.limit(min(limit, 1))) and not database.rows(urgent):
         return []
-    with database.write() as connection:
+    with database.write(alone=False) as connection:
+        if not run.renew(connection):
+            return []
         found = {
             row.id: row
             for query in (urgent, due)
             for row in connection.execute(query.with_for_update(skip_locked=True))
         }
         connection.execute(hosts.update().where(hosts.c.id.in_(found)).values(run_id=run.id))
-    return [_lease(row) for row in found.values()]
+    return [_lease(row, run.term) for row in found.values()]
 
 
+@rerun_on_conflict
 def release(database: Database, run: runs.Run, host: int, due_by: float, not_before: float, **columns: Any) -> None:
     mine = (hosts.c.id == host) & (hosts.c.run_id == run.id)
-    with database.write() as connection:
+    with database.write(alone=False) as connection:
         # The update comes first to lock the row, so a URL that another run adds meanwhile is not overlooked.
-        if connection.execute(hosts.update().where(mine).values(run_id=None, **columns)).rowcount:
+        if connection.execute(hosts.update().where(mine).values(run_id=None, abandoned_at=None, **columns)).rowcount:
             first = connection.scalar(
                 sql.select(sql.func.min(urls.c.due_at)).where(urls.c.host_id == host, urls.c.due_at.is_not(None))
             )
@@ -66,8 +73,44 @@ def release(database: Database, run: runs.Run, host: int, due_by: float, not_bef
             connection.execute(hosts.update().where(hosts.c.id == host).values(due_at=due_at))
 
 
+def abandon(database: Database, run: runs.Run, keeping: Collection[int] = ()) -> None:
+    with database.write() as connection:
+        _take_away(connection, (hosts.c.run_id == run.id) & hosts.c.id.not_in(keeping), database.now())
+
+
+def free_those_of_the_dead(database: Database, run: runs.Run) -> None:
+    holders = tables.runs.c
+    holding = sql.select(holders.id, holders.process, holders.alive_until).where(
+        holders.id != run.id, holders.id.in_(sql.select(hosts.c.run_id).where(hosts.c.run_id.is_not(None)))
+    )
+    for key, process, alive_until in database.rows(holding):
+        if alive_until <= database.now() or runs.has_died(process):
+            with database.write() as connection:
+                unrenewed = tables.runs.update().where(holders.id == key, holders.alive_until == alive_until)
+                if connection.execute(unrenewed.values(alive_until=0)).rowcount:
+                    _take_away(connection, hosts.c.run_id == key, database.now())
+
+
+def fair_share(database: Database, run: runs.Run, focus: Focus, due_by: float, at_most: int) -> int:
+    """How many hosts the run should hold, so that each run which crawls the same sites has as many."""
+    crawlers = 1 + sum(other.focus == run.focus for other in runs.living(database, besides=run))
+    if crawlers == 1:
+        return at_most
+    due = sql.select(hosts.c.id).where(hosts.c.due_at <= due_by, within(focus)).limit(crawlers * at_most)
+    return max(-(-int(database.scalar(sql.select(sql.func.count()).select_from(due.subquery()))) // crawlers), 1)
+
+
+def runs_by_server(database: Database) -> dict[str, int]:
+    """The servers on which several runs are at work."""
+    count = sql.func.count(hosts.c.run_id.distinct())
+    query = sql.select(hosts.c.server, count).where(hosts.c.run_id.is_not(None), hosts.c.server.is_not(None))
+    return {row[0]: row[1] for row in database.rows(query.group_by(hosts.c.server).having(count > 1))}
+
+
+@rerun_on_conflict
 def note(database: Database, host: int, **columns: Any) -> None:
-    database.execute(hosts.update().where(hosts.c.id == host).values(**columns))
+    with database.write(alone=False) as connection:
+        connection.execute(hosts.update().where(hosts.c.id == host).values(**columns))
 
 
 def take_urgent(database: Database, run: runs.Run) -> Sequence[int]:
@@ -89,8 +132,9 @@ def count_with_others(database: Database, run: runs.Run, focus: Focus) -> int:
 
 def wake(connection: sql.Connection, which: sql.ColumnElement[bool], url_due_at: float = 1.0) -> None:
     due_at = host_turn(url_due_at)
-    later = hosts.c.due_at.is_(None) | (hosts.c.due_at > due_at)
-    connection.execute(hosts.update().where(which, later).values(due_at=due_at))
+    # A row that is due already is written too, and so locked, or a release under way would overlook the new URL.
+    sooner = sql.case((hosts.c.due_at < due_at, hosts.c.due_at), else_=due_at)
+    connection.execute(hosts.update().where(which).values(due_at=sooner))
 
 
 def load_profile(database: Database, host: int) -> bytes | None:
@@ -98,8 +142,9 @@ def load_profile(database: Database, host: int) -> bytes | None:
     return profile
 
 
+@rerun_on_conflict
 def save_profile(database: Database, host: int, profile: bytes) -> None:
-    with database.write() as connection:
+    with database.write(alone=False) as connection:
         database.upsert(connection, profiles, [{"host_id": host, "profile": profile}])
 
 
@@ -107,26 +152,22 @@ def load_robots(database: Database, origin: str) -> Row | None:
     return next(iter(database.rows(sql.select(robots).where(robots.c.origin == origin))), None)
 
 
+@rerun_on_conflict
 def save_robots(database: Database, origin: str, body: bytes, delay: float) -> None:
-    with database.write() as connection:
+    with database.write(alone=False) as connection:
         database.upsert(connection, robots, [{"origin": origin, "body": body, "fetched_at": database.now()}])
         host = host_id(url_identity.authority(origin))
         connection.execute(hosts.update().where(hosts.c.id == host).values(crawl_delay=delay))
-
-
-def renew(database: Database, run: runs.Run) -> set[int]:
-    """Extends the run's leases, and returns the hosts that it still holds."""
-    with database.write() as connection:
-        alive_until = run.renew(connection)
-        held = set(connection.scalars(sql.select(hosts.c.id).where(hosts.c.run_id == run.id)))
-    run.alive_until = alive_until
-    return held
 
 
 def any_due(database: Database, focus: Focus, due_by: float) -> bool:
     return bool(database.rows(sql.select(hosts.c.id).where(hosts.c.due_at <= due_by, within(focus)).limit(1)))
 
 
-def _lease(row: Row) -> Lease:
-    kept = (row.next_allowed_at, row.crawl_delay, row.missing_gist, row.barren)
-    return Lease(row.id, row.name, row.root, *kept, taken_over=row.run_id is not None)
+def _take_away(connection: sql.Connection, which: sql.ColumnElement[bool], now: float) -> None:
+    connection.execute(hosts.update().where(which).values(run_id=None, abandoned_at=now))
+
+
+def _lease(row: Row, term: int) -> Lease:
+    kept = (row.next_allowed_at, row.crawl_delay, row.missing_gist, row.barren, row.abandoned_at, row.server)
+    return Lease(row.id, row.name, row.root, *kept, term)

@@ -9,11 +9,11 @@ import sqlalchemy as sql
 
 from engine import urls as url_identity
 from engine.frontier import copies, links, parts
-from engine.frontier.database import Database
+from engine.frontier.database import Database, rerun_on_conflict
 from engine.frontier.discovery import Discovery, Sightings
 from engine.frontier.queue import Known
 from engine.frontier.runs import Run
-from engine.frontier.tables import hosts, outlinks, pages, proposals, urls
+from engine.frontier.tables import outlinks, pages, proposals, urls
 from engine.frontier.visits import Copy, Signals, Validators, Visit, with_event
 from engine.model import LinkKind
 from engine.policy import removal, revisit
@@ -23,12 +23,6 @@ from engine.policy.outcomes import GOOD, Outcome
 _MAX_SETTLED = 200_000
 _REFUSED_AT_ITS_TURN = frozenset({Outcome.TRAP, Outcome.BANNED})
 _UPDATE_URL = urls.update().where(urls.c.id == sql.bindparam("key"), urls.c.due_at.is_not(None))
-_STILL_HELD = (
-    sql.select(hosts.c.id)
-    .where(hosts.c.run_id == sql.bindparam("run"), hosts.c.id.in_(sql.bindparam("ids", expanding=True)))
-    .order_by(hosts.c.id)
-    .with_for_update()
-)
 
 
 class Ledger:
@@ -44,13 +38,15 @@ class Ledger:
         # URLs about which one more link says nothing. Menus make these the bulk of all links.
         self._settled: set[int] = set()
 
+    @rerun_on_conflict
     def commit(self, visits: Sequence[Visit]) -> set[int]:
-        """Returns the hosts that gained URLs. Visits to a host whose lease has passed to another run are dropped."""
-        with self._database.write() as connection:
-            wanted = {"run": self._run.id, "ids": list({visit.known.host_id for visit in visits})}
-            held = set(connection.scalars(_STILL_HELD, wanted))
-            visits = [visit for visit in visits if visit.known.host_id in held]
+        """Returns the hosts that gained URLs. Visits made under leases that have since run out are dropped."""
+        with self._database.write(alone=False) as connection:
+            visits = [visit for visit in visits if visit.at >= self._run.term_from]
             visits = _still_valid(connection, visits)
+            counts = Counter(str(visit.result.outcome) for visit in visits if _is_counted(visit))
+            if not (alive_until := self._run.renew(connection, counts)):
+                return set()
             verdicts = [self._judge(visit) for visit in visits]
             if visits:
                 connection.execute(_UPDATE_URL, list(map(_url_row, visits, verdicts)))
@@ -59,8 +55,6 @@ class Ledger:
             sightings = self._store_links(connection, visits)
             self._discovery.store(connection, sightings, self._admission.depth_limit)
             supplied_hosts = parts.store(self._database, connection, visits, _lost_listings(visits, verdicts))
-            counts = Counter(str(visit.result.outcome) for visit in visits if _is_counted(visit))
-            alive_until = self._run.renew(connection, counts)
         self._run.alive_until = alive_until
         self._run.tally(counts)
         self.commits += 1

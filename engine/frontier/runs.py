@@ -1,20 +1,25 @@
-"""A run is one crawler process. Its row carries its leases' expiry and its update report."""
+"""A run is one crawler process. Its row carries its leases' expiry and its update report.
+
+A run holds all its leases or none. Once they have run out, its term is over: it gives up every host, and whatever
+it fetched in that term is dropped.
+"""
 
 import socket
 import threading
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 import psutil
 import sqlalchemy as sql
 
-from engine.frontier.database import Database, Row
+from engine.frontier.database import Database, Row, rerun_on_conflict
 from engine.frontier.tables import pages, runs
 
-LEASE_SECONDS = 60.0
-
-_RENEW = runs.update().where(runs.c.id == sql.bindparam("run"))
+# Whoever takes a run's hosts away first sets `alive_until` to 0.
+_RENEW = runs.update().where(runs.c.id == sql.bindparam("run"), runs.c.alive_until > 0)
 
 
 class Run:
@@ -24,7 +29,11 @@ class Run:
         self.counts: Counter[str] = Counter()
         self._counting = threading.Lock()
         self.started_at = self.chapter_from = database.now()
-        self.alive_until = self.started_at + LEASE_SECONDS
+        self.alive_until = self.started_at + database.lease_seconds
+        self.term = 0
+        self.term_from = 0.0
+        self.focus: int | None = None
+        self._lapsed = False
         row = {"kind": kind, "process": _name(psutil.Process()), "counts": {}}
         with database.write() as connection:
             self.id: int = connection.execute(
@@ -32,11 +41,31 @@ class Run:
                 row | {"started_at": self.started_at, "alive_until": self.alive_until},
             ).scalar_one()
 
-    def renew(self, connection: sql.Connection, more: Counter[str] | None = None) -> float:
-        """Returns the new expiry, which holds only once the transaction has committed."""
-        until = self._database.now() + LEASE_SECONDS
-        connection.execute(_RENEW, {"run": self.id, "alive_until": until, "counts": self.counts + (more or Counter())})
-        return until
+    def holds(self, term: int) -> bool:
+        """Whether the leases taken in that term still stand. Once false, it stays so."""
+        self._lapsed |= self._database.now() >= self.alive_until
+        return term == self.term and not self._lapsed
+
+    def renew(self, connection: sql.Connection, more: Counter[str] | None = None) -> float | None:
+        """The new expiry, which counts once the transaction has committed. Until then nobody can take the hosts."""
+        until = self._database.now() + self._database.lease_seconds
+        row = {"run": self.id, "alive_until": until, "focus": self.focus, "counts": self.counts + (more or Counter())}
+        if not (self.holds(self.term) and connection.execute(_RENEW, row).rowcount):
+            self._lapsed = True
+        return None if self._lapsed else until
+
+    @rerun_on_conflict
+    def heartbeat(self) -> None:
+        with self._database.write(alone=False) as connection:
+            until = self.renew(connection)
+        self.alive_until = until or self.alive_until
+
+    def begin_term(self) -> None:
+        """The caller has given up the hosts of the last one."""
+        now = self._database.now()
+        until = now + self._database.lease_seconds
+        self._database.execute(runs.update().where(runs.c.id == self.id).values(alive_until=until))
+        self.term, self.term_from, self.alive_until, self._lapsed = self.term + 1, now, until, False
 
     def tally(self, more: Counter[str]) -> None:
         with self._counting:
@@ -75,17 +104,30 @@ def living(database: Database, besides: Run | None = None) -> Sequence[Row]:
     """A run that died on this machine is known to be dead at once. One elsewhere is dead when its lease runs out."""
     query = sql.select(runs).where(runs.c.ended_at.is_(None), runs.c.alive_until > database.now())
     others = (run for run in database.rows(query) if not besides or run.id != besides.id)
-    return [run for run in others if not _has_died(run.process)]
+    return [run for run in others if not has_died(run.process)]
+
+
+def is_elsewhere(run: Row) -> bool:
+    return bool(run.process.partition("/")[0].split()[0] != socket.gethostname())
+
+
+@cache
+def _machine() -> str:
+    """Where a process id means the same. Machines and containers may well share a host name."""
+    with suppress(OSError):
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
+        return f"{socket.gethostname()}/{boot}/{Path('/proc/self/ns/pid').stat().st_ino}"
+    return socket.gethostname()
 
 
 def _name(process: psutil.Process) -> str:
     # Start times are counted from boot, so that setting the clock changes no name.
-    return f"{socket.gethostname()} {process.pid} {process.create_time() - psutil.boot_time():.1f}"
+    return f"{_machine()} {process.pid} {process.create_time() - psutil.boot_time():.1f}"
 
 
-def _has_died(name: str) -> bool:
+def has_died(name: str) -> bool:
     machine, pid, started = name.rsplit(" ", 2)
-    if machine != socket.gethostname():
+    if machine != _machine():
         return False
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(int(pid))

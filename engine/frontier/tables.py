@@ -38,10 +38,11 @@ runs = Table(
     Column("process", Text, nullable=False),
     Column("started_at", Double, nullable=False),
     Column("alive_until", Double, nullable=False),  # Its leases end here.
+    Column("focus", Hash),  # Runs that crawl the same sites share them out evenly.
     Column("ended_at", Double),
     Column("reason", Text),
     Column("counts", sql.JSON, nullable=False),
-    Column("pages", Integer),
+    Column("pages", sql.BigInteger),
 )
 
 hosts = Table(
@@ -52,6 +53,8 @@ hosts = Table(
     Column("root", Text, nullable=False),  # The scope root that brought it in.
     Column("due_at", Double),  # Never later than its first due URL may be fetched.
     Column("run_id", Integer),  # The lease.
+    Column("abandoned_at", Double),  # Its last holder lost it then, perhaps just after a request.
+    Column("server", Text),  # The address and port that its name last led to.
     Column("next_allowed_at", Double, nullable=False, server_default="0"),
     Column("crawl_delay", Double, nullable=False, server_default="0"),
     Column("missing_gist", Hash),  # What it answers, with 200, for a URL that does not exist.

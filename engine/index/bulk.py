@@ -55,22 +55,28 @@ class BulkWriter:
         cluster: Cluster,
         waiting: Callable[[str | None], None] = lambda _: None,
         revive: Callable[[], object] = lambda: None,
+        may_write: Callable[[], None] = lambda: None,
     ) -> None:
-        """`waiting` hears why writes wait, then None when they flow again. `revive` restarts a local node."""
+        """`waiting` hears why writes wait, then None when they flow again. `revive` restarts a local node.
+
+        `may_write` is called before each attempt, and raises if the right to write has passed to another process.
+        """
         self.cluster = cluster
         self.stop = threading.Event()
         self._waiting = waiting
         self._revive = revive
+        self._may_write = may_write
 
-    def write(self, items: Sequence[bytes]) -> list[Answer]:
+    def write(self, items: Sequence[bytes], may_write: Callable[[], None] | None = None) -> list[Answer]:
+        """`may_write` stands in for the writer's own."""
         answers: dict[int, Answer] = {}
         for batch in _batches(items):
-            self._write(batch, answers)
+            self._write(batch, answers, may_write or self._may_write)
         return [answers[number] for number in range(len(items))]
 
-    def _write(self, pending: dict[int, bytes], answers: dict[int, Answer]) -> None:
+    def _write(self, pending: dict[int, bytes], answers: dict[int, Answer], may_write: Callable[[], None]) -> None:
         pause = 0.0
-        while reason := self._attempt(pending, answers):
+        while reason := self._attempt(pending, answers, may_write):
             pending = {number: item for number, item in pending.items() if number not in answers}
             self._waiting(reason)
             pause = min(2 * pause or 0.25, _LONGEST_PAUSE)
@@ -79,15 +85,17 @@ class BulkWriter:
         if pause:
             self._waiting(None)
 
-    def _attempt(self, pending: dict[int, bytes], answers: dict[int, Answer]) -> str | None:
+    def _attempt(
+        self, pending: dict[int, bytes], answers: dict[int, Answer], may_write: Callable[[], None]
+    ) -> str | None:
         """Adds the final answers to `answers`, and returns why any item has none."""
         try:
             if any(item.startswith(b'{"delete"') for item in pending.values()):
                 self._require_alias()
-            reply = self.cluster.request("POST", _PATH, b"".join(pending.values()))
+            reply = self.cluster.request("POST", _PATH, b"".join(pending.values()), before_sending=may_write)
         except ClusterError as error:
             if error.status == 413:
-                self._write_halves(pending, answers)
+                self._write_halves(pending, answers, may_write)
                 return None
             if isinstance(error, ClusterDownError):
                 with suppress(PardosaError):
@@ -107,13 +115,15 @@ class BulkWriter:
                 reason = f"the search cluster takes no writes: {detail}"
         return reason
 
-    def _write_halves(self, pending: dict[int, bytes], answers: dict[int, Answer]) -> None:
+    def _write_halves(
+        self, pending: dict[int, bytes], answers: dict[int, Answer], may_write: Callable[[], None]
+    ) -> None:
         items = list(pending.items())
         if len(items) == 1:
             answers[items[0][0]] = Answer(refusal="larger than the cluster accepts in one request")
             return
         for half in (items[: len(items) // 2], items[len(items) // 2 :]):
-            self._write(dict(half), answers)
+            self._write(dict(half), answers, may_write)
 
     def _require_alias(self) -> None:
         # require_alias does not cover deletes, and a versioned one would create an index with no mapping.

@@ -15,6 +15,7 @@ from engine.index.home import NodeHome
 
 Json = dict[str, Any]
 _CONNECT_SECONDS = 5.0
+_UNREADY = (502, 503, 504)
 
 
 class ClusterError(PardosaError):
@@ -48,11 +49,19 @@ class Cluster:
         )
         self._preferred = 0
 
-    def request(self, method: str, path: str, body: Json | bytes | None = None, *, allow: Container[int] = ()) -> Json:
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Json | bytes | None = None,
+        *,
+        allow: Container[int] = (),
+        before_sending: Callable[[], None] = lambda: None,
+    ) -> Json:
         """A bytes body is newline-delimited JSON. Statuses in `allow` are returned like a success."""
         kind = "application/x-ndjson" if isinstance(body, bytes) else "application/json"
         payload = msgspec.json.encode(body) if isinstance(body, dict) else body
-        server, response = self._send(method, path, payload, {**self._headers, "content-type": kind})
+        server, response = self._send(method, path, payload, {**self._headers, "content-type": kind}, before_sending)
         try:
             reply = msgspec.json.decode(response.data or b"{}", type=dict)
         except msgspec.DecodeError:
@@ -64,19 +73,25 @@ class Cluster:
         raise _refusal(server, response.status, reply.get("error"))
 
     def _send(
-        self, method: str, path: str, payload: bytes | None, headers: dict[str, str]
+        self, method: str, path: str, payload: bytes | None, headers: dict[str, str], before_sending: Callable[[], None]
     ) -> tuple[str, urllib3.BaseHTTPResponse]:
-        first, faults = self._preferred, []
+        """The server that last answered is asked first. One that is away or unready passes the request to the next."""
+        first, faults, unready = self._preferred, [], None
         for turn in range(len(self.servers)):
             number = (first + turn) % len(self.servers)
             server = self.servers[number]
+            before_sending()
             try:
                 response = self._pool.request(method, server + path, body=payload, headers=headers)
             except urllib3.exceptions.HTTPError as error:
                 faults.append(f"{server} ({_cause(error)})")
-            else:
+                continue
+            if response.status not in _UNREADY:
                 self._preferred = number
                 return server, response
+            unready = server, response
+        if unready:
+            return unready
         raise ClusterDownError(f"cannot reach the search cluster at {', '.join(faults)}")
 
 
@@ -106,7 +121,7 @@ def _refusal(server: str, status: int, error: Any) -> ClusterError:
     kind, reason = describe(error)
     if status == 401:
         reason = "check ELASTICSEARCH_USERNAME and ELASTICSEARCH_PASSWORD, or ELASTICSEARCH_API_KEY"
-    fault = ClusterDownError if status in (429, 502, 503, 504) else ClusterError
+    fault = ClusterDownError if status in (429, *_UNREADY) else ClusterError
     return fault(f"the search cluster at {server} answered {status}: {reason}", status, kind)
 
 

@@ -42,10 +42,14 @@ def scan(
     """Every hit, with its version. Scroll is the one way to page that both server families share."""
     body = {"size": size, "_source": fields, "sort": ["_doc"], "version": True, **options}
     reply = cluster.request("POST", f"/{index}/_search?scroll=10m", body)
+    left = reply["hits"]["total"]["value"]
     while hits := _whole(reply)["hits"]["hits"]:
+        left -= len(hits)
         yield hits
         reply = cluster.request("POST", "/_search/scroll", {"scroll": "10m", "scroll_id": reply["_scroll_id"]})
     cluster.request("DELETE", "/_search/scroll", {"scroll_id": reply["_scroll_id"]}, allow=[404])
+    if left > 0:  # A reply was lost, and the server that was asked in its place went on to the next page.
+        raise ClusterDownError("part of the index did not answer")
 
 
 def _whole(reply: Json) -> Json:

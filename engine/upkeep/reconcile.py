@@ -29,7 +29,9 @@ def reconcile(stores: Stores) -> None:
         raise PardosaError(f"the index {cluster.index} has mapping version {index.version}. Run `pardosa reindex`")
     expected = runs.page_count(database)
     reading.refresh(cluster, f"{cluster.index},{linked_alias(cluster.index)}")
-    if index.uuid != database.fact(_INDEX) or reading.count(cluster, cluster.index) != expected:
+    surplus = reading.count(cluster, cluster.index) - expected
+    # While a crawl is running, the index is always a little ahead of the state.
+    if index.uuid != database.fact(_INDEX) or surplus < 0 or (surplus and not runs.living(database)):
         _compare(stores)
     known_linked = database.scalar(sql.select(sql.func.count()).select_from(linked))
     lost_linked = reading.count(cluster, linked_alias(cluster.index)) < known_linked

@@ -1,13 +1,17 @@
 """The crawl state and the index, opened together, with the way to tell the operator what is happening."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
+from typing import TypeVar
 
 from engine.config import Config
-from engine.frontier.database import Database
-from engine.index.bulk import BulkWriter
-from engine.index.cluster import Cluster, connect
+from engine.errors import PardosaError
+from engine.frontier.database import Database, StateError
+from engine.index.bulk import BulkWriter, StoppedError
+from engine.index.cluster import Cluster, ClusterDownError, connect
 
+T = TypeVar("T")
 UPKEEP = "upkeep"  # The lock that whoever deletes or rewrites documents holds.
 
 
@@ -25,7 +29,25 @@ class Stores:
 
     @cached_property
     def writer(self) -> BulkWriter:
-        return BulkWriter(self.cluster, self.waiting, revive=lambda: connect(self.config, self.say))
+        return BulkWriter(self.cluster, self.waiting, self._revive, may_write=self.database.confirm_locks)
+
+    def patiently(self, work: Callable[[], T]) -> T:
+        """Starts the work again for as long as the state or the cluster is away."""
+        pause = 0.0
+        while True:
+            try:
+                result = work()
+            except (StateError, ClusterDownError) as error:
+                self.waiting(str(error))
+                with suppress(PardosaError):
+                    self._revive()
+                pause = min(2 * pause or 0.1, 5.0)
+                if self.writer.stop.wait(pause):
+                    raise StoppedError(f"stopped while waiting: {error}") from None
+            else:
+                if pause:
+                    self.waiting(None)
+                return result
 
     def waiting(self, reason: str | None) -> None:
         if reason != self.waiting_for:
@@ -36,3 +58,6 @@ class Stores:
         if message != self._last_said:
             self.say(message)
         self._last_said = message
+
+    def _revive(self) -> None:
+        connect(self.config, self.say)

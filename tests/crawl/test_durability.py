@@ -9,6 +9,7 @@ from engine import urls
 from tests.support.commands import crawl, recrawl, start, wait_for
 from tests.support.proxy import Relay
 from tests.support.sites import Reply, hub, page, prose, redirect
+from tests.support.state import lose_state
 
 
 def tangle(count):
@@ -118,10 +119,10 @@ def test_a_document_larger_than_a_batch_is_indexed_and_meta_names_never_grow_the
     assert cluster.request("GET", f"/{cluster.index}/_mapping") == mapping
 
 
-def test_a_documents_id_is_the_hash_of_its_url_so_a_replay_overwrites(serve, indexed, cluster, monkeypatch, tmp_path):
+def test_a_documents_id_is_the_hash_of_its_url_so_a_replay_overwrites(serve, indexed, cluster):
     site = serve(hub(2))
     crawl(site.url)
-    monkeypatch.setenv("PARDOSA_HOME", str(tmp_path / "another"))
+    lose_state()
     crawl(site.url)
     assert len(indexed(site)) == 3
     assert cluster.request("GET", f"/{cluster.index}/_doc/{urls.document_id(site.url)}")["found"]

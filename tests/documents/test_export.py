@@ -1,7 +1,6 @@
 import gzip
 import json
 import re
-import shutil
 import stat
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pytest
 from engine.commands import main
 from tests.support.commands import crawl, pardosa, recrawl
 from tests.support.sites import Reply, hub, page
+from tests.support.state import lose_state
 
 
 def line(path, **fields):
@@ -47,7 +47,7 @@ def test_a_backup_restores_search_and_the_next_crawl_brings_it_up_to_date(serve,
     before = indexed(site)
     pardosa("export", "backup.jsonl.gz")
     lose_index(cluster)
-    shutil.rmtree(config.home)
+    lose_state()
 
     assert pardosa("import", "backup.jsonl.gz").stdout == "Imported 9 pages.\n"
     assert indexed(site) == before

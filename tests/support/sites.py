@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import socket
 import threading
 import time
 from dataclasses import dataclass, field
@@ -52,7 +53,7 @@ class Site:
         self.pages = dict(pages)
         self.otherwise = Reply("no such page", 404)
         self.hits = []
-        self._server = _Server((host, 0), _Handler)
+        self._server = (_Server6 if ":" in host else _Server)((host.strip("[]"), 0), _Handler)
         self._server.site = self
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True, do_handshake_on_connect=False)
@@ -76,6 +77,10 @@ class _Server(ThreadingHTTPServer):
 
     def handle_error(self, request, client_address):
         """Crawlers hang up in mid-reply, on purpose."""
+
+
+class _Server6(_Server):
+    address_family = socket.AF_INET6
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -14,6 +14,12 @@ def outcomes(site=None):
     return {url.removeprefix(site.origin if site else ""): outcome for url, outcome in rows}
 
 
+def lose_state():
+    database = Database(config.load())
+    database.execute(*(table.delete() for table in tables.metadata.sorted_tables))
+    database.close()
+
+
 def let_days_pass(days):
     """Moves every stored time into the past."""
     database = Database(config.load())

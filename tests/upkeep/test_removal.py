@@ -1,12 +1,11 @@
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 
 from tests.support.commands import crawl, pardosa, recrawl, why
 from tests.support.sites import Reply, hub, page, redirect
-from tests.support.state import let_days_pass
+from tests.support.state import let_days_pass, lose_state
 
 LOGIN = "<title>Sign in</title><meta name=robots content=noindex><form><input name=u><input type=password></form>"
 BLOCK = "<title>Just a moment...</title><p>Checking your browser before accessing the site. Verify you are human.</p>"
@@ -139,7 +138,7 @@ def test_crawling_one_site_leaves_the_others_untouched(serve, indexed):
 def test_a_gone_page_is_still_removed_after_the_state_was_deleted(serve, indexed, config):
     site, other = serve(hub(2)), serve({"/": page("other")})
     crawl(site.url, other.url)
-    shutil.rmtree(config.home)
+    lose_state()
     site.pages = hub(1)
     crawl(site.url)
     recrawl()

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from engine.config import Config, as_environment
+from engine.config import Config, Secret, as_environment
 from engine.index.cluster import connect
 from tests.support.commands import start
 from tests.support.sites import Site
@@ -12,7 +12,7 @@ from tests.web.world import private_pages, public_pages
 
 
 @pytest.fixture(scope="session")
-def world(server_url, tmp_path_factory):
+def world(server_url, state_url, tmp_path_factory):
     folder = tmp_path_factory.mktemp("world")
     public, private = Site(public_pages()), Site(private_pages(), host="127.0.0.2")
     (folder / "pardosa.toml").write_text(
@@ -23,6 +23,7 @@ def world(server_url, tmp_path_factory):
         elasticsearch_servers=(server_url,),
         elasticsearch_index=f"test-{secrets.token_hex(5)}",
         pardosa_home=str(folder / "home"),
+        pardosa_state_url=state_url and Secret(state_url),
         download_delay=0,
     )
     cluster = connect(config)

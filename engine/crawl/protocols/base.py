@@ -63,6 +63,8 @@ class Protocol(ABC):
 
     async def connect(self, url: str, open_one: Callable[[str, int], Awaitable[T]]) -> T:
         """Calls `open_one` with each address that the guard allows, until one answers."""
+        if self._crawl.config.pardosa_proxy:
+            raise FetchError(Outcome.PRIVATE_ADDRESS, "not asked: PARDOSA_PROXY carries http and https only")
         host, port = urls.host_and_port(url)
         # These protocols send a line of the link's choosing, which a service of another kind might obey.
         origin = f"{urls.origin(url)}/"

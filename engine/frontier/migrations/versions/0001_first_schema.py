@@ -38,6 +38,8 @@ def upgrade() -> None:
         sa.Column("root", sa.Text(), nullable=False),
         sa.Column("due_at", sa.Double(), nullable=True),
         sa.Column("run_id", sa.Integer(), nullable=True),
+        sa.Column("abandoned_at", sa.Double(), nullable=True),
+        sa.Column("server", sa.Text(), nullable=True),
         sa.Column("next_allowed_at", sa.Double(), server_default="0", nullable=False),
         sa.Column("crawl_delay", sa.Double(), server_default="0", nullable=False),
         sa.Column("missing_gist", HASH, nullable=True),
@@ -141,10 +143,11 @@ def upgrade() -> None:
         sa.Column("process", sa.Text(), nullable=False),
         sa.Column("started_at", sa.Double(), nullable=False),
         sa.Column("alive_until", sa.Double(), nullable=False),
+        sa.Column("focus", HASH, nullable=True),
         sa.Column("ended_at", sa.Double(), nullable=True),
         sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("counts", sa.JSON(), nullable=False),
-        sa.Column("pages", sa.Integer(), nullable=True),
+        sa.Column("pages", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(

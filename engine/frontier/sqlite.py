@@ -1,0 +1,44 @@
+"""The state in one SQLite file. Writers take turns."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sql
+from filelock import FileLock
+from sqlalchemy.dialects import sqlite
+
+from engine.errors import PardosaError
+from engine.frontier.backend import Backend
+
+
+class SQLite(Backend):
+    def __init__(self, path: Path) -> None:
+        self.name = str(path)
+        self._path = path
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        except OSError as error:
+            raise PardosaError(f"cannot keep the crawl state in {path.parent}: {error.strerror}") from None
+        self.engine = sql.create_engine(sql.URL.create("sqlite", database=str(path)), connect_args={"timeout": 30})
+        sql.event.listen(self.engine, "connect", _set_up)
+
+    def now(self) -> float:
+        return time.time()
+
+    def exclusive(self, purpose: str) -> FileLock:
+        return FileLock(self._path.with_suffix(f".{purpose}.lock"))
+
+    def begin_writing(self, connection: sql.Connection, *, alone: bool) -> None:
+        # A deferred transaction that reads and then writes would fail at once, not wait, behind another writer.
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def insert(self, table: sql.Table) -> sqlite.Insert:
+        return sqlite.insert(table)
+
+
+def _set_up(connection: Any, _: object) -> None:
+    connection.isolation_level = None
+    # A power cut may then undo the last commits, whole, and their URLs are simply due again.
+    for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "cache_size=-32000", "wal_autocheckpoint=8000"):
+        connection.execute(f"PRAGMA {pragma}")
