@@ -1,10 +1,10 @@
 """Search latency on the docweb with the known-item queries, beside a plain highlighted query sent straight to the node.
 
-    python -m benchmarks.latency --shared PATH --seeds FILE
+    python -m benchmarks.latency --shared PATH
 
-FILE holds the seeds that `docweb serve` prints. The baseline asks a copy of the same pages that has only a title and a
-body, under the english analyzer. Each query goes to both in turn, after one whole pass of warming up. The exit status
-is 1 unless /api/search has at most half of the baseline's p95, and a median that is no worse.
+The baseline asks a copy of the same pages that has only a title and a body, under the english analyzer. Each query
+goes to both in turn, after one whole pass of warming up.
+The exit status is 1 unless /api/search has at most half of the baseline's p95, and a median that is no worse.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from pathlib import Path
 import urllib3
 from msgspec.structs import replace
 
-from benchmarks import rig
+from benchmarks import docweb, rig
 from benchmarks.relevance_sets import KNOWN_ITEM_SITES, known_items
 from engine.config import Config
 from engine.index.cluster import Cluster, connect
@@ -31,17 +31,16 @@ _http = urllib3.PoolManager(maxsize=CLIENTS, retries=False)
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--shared", type=Path, required=True)
-    parser.add_argument("--seeds", type=Path, required=True)
     arguments = parser.parse_args()
     queries = [query.text for site in KNOWN_ITEM_SITES for query in known_items(arguments.shared, site, "")]
-    with rig.scratch("latency") as config:
-        rig.run(config, "crawl", str(arguments.seeds.absolute()))
+    with docweb.served(arguments.shared) as web, rig.scratch("latency") as config:
+        rig.run(config, "crawl", str(web.seeds_file))
         cluster = connect(config)
         copy_for_baseline(cluster)
         with rig.serving(config, "--no-crawl") as site:
             met = compare(cluster, site, queries)
             other_ways(cluster, site, queries)
-            _during_a_crawl(config, str(arguments.seeds.absolute()), site, queries)
+            _during_a_crawl(config, str(web.seeds_file), site, queries)
     return int(not met)
 
 

@@ -19,6 +19,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from benchmarks import relevance_sets as sets
+from benchmarks.web_server import served
 from engine import config as configuration
 from engine import urls
 from engine.config import Config
@@ -53,7 +54,7 @@ def main() -> int:
     rows = []
     for name in sets.COLLECTIONS:
         pages = sets.site_pages(arguments.shared, name)
-        with sets.served(pages) as seed, _crawled(base, name, seed, arguments.keep) as config:
+        with served(pages.get) as seed, _crawled(base, name, seed, arguments.keep) as config:
             rows.append(_compare(name, config, sets.questions(arguments.shared, name), sets.ndcg, "any"))
     asked = _show("nDCG@10", [fmean(column) for column in zip(*rows, strict=True)])
     return int(known[2] < KNOWN_ITEM_TARGET or asked[2] < max(COLLECTION_TARGET, asked[5]))

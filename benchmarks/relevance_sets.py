@@ -2,12 +2,9 @@
 
 import json
 import math
-import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from html import escape
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -65,31 +62,6 @@ def site_pages(shared: Path, collection: str) -> dict[str, str]:
     lists = {f"/list/{n}": paths[n : n + _LINKS_PER_LIST] for n in range(0, len(paths), _LINKS_PER_LIST)}
     noindex = '<!doctype html><meta name="robots" content="noindex">'
     return pages | {path: noindex + _links(targets) for path, targets in (lists | {"/": list(lists)}).items()}
-
-
-@contextmanager
-def served(pages: dict[str, str]) -> Iterator[str]:
-    class Handler(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-        wbufsize = -1
-
-        def do_GET(self) -> None:
-            body = pages.get(self.path, "").encode()
-            self.send_response(200 if body else 404)
-            self.send_header("content-type", "text/html; charset=utf-8")
-            self.send_header("content-length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_: object) -> None:
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/"
-        finally:
-            server.shutdown()
 
 
 def _document_page(document: dict[str, Any]) -> str:

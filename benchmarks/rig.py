@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from engine import config as configuration
 from engine.config import Config
-from engine.index.cluster import connect
+from engine.index import reading
+from engine.index.cluster import Cluster, connect
 
 _PARDOSA = (sys.executable, "-P", "-m", "engine.commands")
 
@@ -69,6 +70,12 @@ def serving(config: Config, *options: str) -> Iterator[str]:
     with running(config, "serve", "--port", "0", *options) as process:
         assert process.stdout
         yield process.stdout.readline().split()[-1].rstrip("/")
+
+
+def urls_held(cluster: Cluster) -> int:
+    """The pages in the index, and the copies that were folded into them."""
+    hits = (hit for batch in reading.scan(cluster, cluster.index, ["duplicates"]) for hit in batch)
+    return sum(1 + len(hit["_source"].get("duplicates", ())) for hit in hits)
 
 
 def percentile(times: Sequence[float], share: float) -> float:

@@ -2,7 +2,8 @@
 
     python -m benchmarks.sources --shared PATH [NAME...]
 
-The records are SciFact's abstracts. Times are those of the whole command, with no delay and one request at a time.
+The records are SciFact's abstracts, and the documents are ten copies each of the real PDF and office files.
+Times are those of the whole command, with no delay and one request at a time.
 The exit status is 1 if a source loses a record, or if a catalogue that pages its results is covered below 90%.
 """
 
@@ -10,31 +11,28 @@ import argparse
 import gzip
 import json
 import resource
-import secrets
-import subprocess
 import sys
-import tempfile
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from html import escape
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qsl
 
 from msgspec.structs import replace
 
+from benchmarks import rig
 from benchmarks.source_catalogue import FormSite, Habits
 from benchmarks.source_repository import Catalogue, Work
 from benchmarks.source_servers import Gophernicus, Inetd, Sn, Vsftpd
-from engine import config as configuration
-from engine.index import reading
+from benchmarks.web_server import Reply, served
 from engine.index.cluster import connect
 
 Records = Sequence[tuple[str, str]]
 _TARGET = 0.9
+_COPIES = 10
 _CATALOGUES = {
     "pages of 10": Habits(pages=True),
     "pages of 10, titles only": Habits(pages=True, titles_only=True),
@@ -44,6 +42,12 @@ _CATALOGUES = {
 }
 
 
+class Source(NamedTuple):
+    served: AbstractContextManager[str]  # Gives the seed.
+    documents: int
+    options: str = ""
+
+
 class Run(NamedTuple):
     documents: int
     seconds: float
@@ -51,31 +55,8 @@ class Run(NamedTuple):
 
 
 @contextmanager
-def _web(answer: Callable[[str], str | bytes | None]) -> Iterator[str]:
-    class Handler(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-        disable_nagle_algorithm = True
-
-        def do_GET(self) -> None:
-            body = answer(self.path) or b""
-            body = body.encode() if isinstance(body, str) else body
-            self.send_response(200 if body else 404)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_: object) -> None:
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-@contextmanager
-def _files(server: Inetd, records: Records) -> Iterator[str]:
-    with server:
+def _files(kind: type[Inetd], records: Records) -> Iterator[str]:
+    with kind() as server:
         for number, (title, text) in enumerate(records):
             server.write(f"{number // 200}/{number}.txt", f"{title}\n\n{text}\n")
         yield server.url
@@ -97,8 +78,8 @@ def _nntp(records: Records) -> Iterator[str]:
 @contextmanager
 def _mbox(records: Records) -> Iterator[str]:
     archive = b"".join(b"From a@example.org Tue Mar  3 10:00:00 1998\n%s\n" % each for each in _messages(records))
-    with _web({"/list.mbox.gz": gzip.compress(archive)}.get) as origin:
-        yield f"{origin}/list.mbox.gz"
+    with served({"/list.mbox.gz": Reply(gzip.compress(archive))}.get) as home:
+        yield f"{home}list.mbox.gz"
 
 
 @contextmanager
@@ -108,8 +89,9 @@ def _aliweb(records: Records) -> Iterator[str]:
         f"Template-Type: DOCUMENT\nTitle: {title}\nURI: /closed/{number}\nDescription: {' '.join(text.split())}\n"
         for number, (title, text) in enumerate(records)
     )
-    with _web({"/site.idx": index, "/robots.txt": "User-agent: *\nDisallow: /closed/"}.get) as origin:
-        yield f"{origin}/site.idx"
+    robots = Reply(b"User-agent: *\nDisallow: /closed/", "text/plain")
+    with served({"/site.idx": Reply(index.encode()), "/robots.txt": robots}.get) as home:
+        yield f"{home}site.idx"
 
 
 @contextmanager
@@ -121,39 +103,58 @@ def _oai(records: Records) -> Iterator[str]:
     catalogue = Catalogue(
         {f"oai:test:{at}": Work(each, datetime(2020, 1, 1, tzinfo=UTC)) for at, each in enumerate(fields)}
     )
-    with _web(lambda path: catalogue.answer(dict(parse_qsl(path[5:]))) if path[:4] == "/oai" else None) as origin:
-        yield f"{origin}/oai"
+
+    def answer(path: str) -> Reply | None:
+        return Reply(catalogue.answer(dict(parse_qsl(path[5:]))), "text/xml") if path.startswith("/oai") else None
+
+    with served(answer) as home:
+        yield f"{home}oai"
 
 
-_SOURCES: dict[str, Callable[[Records], AbstractContextManager[str]]] = {
-    "ftp": lambda records: _files(Vsftpd(), records),
-    "gopher": lambda records: _files(Gophernicus(), records),
-    "nntp": _nntp,
-    "mbox": _mbox,
-    "aliweb": _aliweb,
-    "oai": _oai,
-}
+@contextmanager
+def _linked(pages: Sequence[Reply | str], **others: Reply) -> Iterator[str]:
+    site = {f"/{name}": page for name, page in (*enumerate(pages), *others.items())}
+    site["/"] = '<meta name="robots" content="noindex">' + "".join(f'<a href="{at}"></a>' for at in range(len(pages)))
+    with served(site.get) as home:
+        yield home
 
 
-def crawl(seed: str, probes: int = 0) -> Run:
-    base = configuration.load()
-    with tempfile.TemporaryDirectory() as home:
-        config = replace(
-            base,
-            elasticsearch_servers=base.elasticsearch_servers or tuple(connect(base, print).servers),
-            elasticsearch_index=f"sources-{secrets.token_hex(4)}",
-            pardosa_home=home,
-            download_delay=0,
-        )
-        Path(home, "pardosa.toml").write_text(f'[[site]]\nseeds = "{seed}"\nprobes = {probes}')
-        cluster, command = connect(config), [sys.executable, "-m", "engine.commands", "crawl"]
-        started, before = time.monotonic(), _children_cpu()
-        try:
-            subprocess.run(command, cwd=home, env=configuration.as_environment(config), check=True, capture_output=True)
-            return Run(reading.count(cluster, cluster.index), time.monotonic() - started, _children_cpu() - before)
-        finally:
-            for name in cluster.request("GET", f"/{cluster.index}*/_alias"):
-                cluster.request("DELETE", f"/{name}")
+def _html(records: Records) -> AbstractContextManager[str]:
+    return _linked([f"<title>{escape(title)}</title><p>{escape(text)}" for title, text in records])
+
+
+def _scripted(records: Records) -> AbstractContextManager[str]:
+    """Each page is empty until a script has fetched its text."""
+    script = b"fetch('text' + location.pathname.slice(1)).then(r => r.text()).then(t => document.body.innerText = t)"
+    texts = {f"text{at}": Reply(text.encode(), "text/plain") for at, (_, text) in enumerate(records)}
+    pages = [f'<title>{escape(title)}</title><body><script src="app"></script>' for title, _ in records]
+    return _linked(pages, app=Reply(script, "text/javascript"), **texts)
+
+
+def _sources(records: Records, shared: Path) -> dict[str, Source]:
+    folder = shared / "data/documents"
+    files = [Reply((folder / name).read_bytes()) for name in json.loads((folder / "expected.json").read_bytes())]
+    count, few = len(records), records[: len(records) // 40]
+    return {
+        "html": Source(_html(records), count),
+        "documents": Source(_linked(files * _COPIES), len(files) * _COPIES),
+        "ftp": Source(_files(Vsftpd, records), count),
+        "gopher": Source(_files(Gophernicus, records), count),
+        "nntp": Source(_nntp(records), count),
+        "mbox": Source(_mbox(records), count),
+        "aliweb": Source(_aliweb(records), count),
+        "oai": Source(_oai(records), count),
+        "login": Source(_html(records), count, 'login = { cookie = "session=benchmark" }'),
+        "javascript": Source(_scripted(few), len(few), "javascript = true"),
+    }
+
+
+def crawl(seed: str, options: str = "") -> Run:
+    with rig.scratch("sources") as config:
+        (config.home / "pardosa.toml").write_text(f'[[site]]\nseeds = "{seed}"\n{options}')
+        cluster, started, before = connect(config), time.monotonic(), _children_cpu()
+        rig.run(replace(config, concurrent_requests_per_domain=1), "crawl")
+        return Run(rig.urls_held(cluster), time.monotonic() - started, _children_cpu() - before)
 
 
 def _children_cpu() -> float:
@@ -165,23 +166,26 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--shared", type=Path, required=True)
     parser.add_argument("--records", type=int, default=2000)
-    parser.add_argument("names", nargs="*", default=[*_SOURCES, "forms"], help=f"of {', '.join(_SOURCES)}, forms")
+    parser.add_argument("names", nargs="*", help="the rows to run, or forms (default: all)")
     arguments = parser.parse_args()
     lines = (arguments.shared / "data/scifact/docs.jsonl").read_text().splitlines()[: arguments.records]
     records = [(each["title"], each["text"]) for each in map(json.loads, lines)]
-    failed = False
-    for name in (name for name in arguments.names if name != "forms"):
-        with _SOURCES[name](records) as seed:
-            run = crawl(seed)
-        failed |= run.documents < len(records)
+    failed, sources = False, _sources(records, arguments.shared)
+    names = arguments.names or [*sources, "forms"]
+    if unknown := set(names) - {*sources, "forms"}:
+        parser.error(f"there is no source {unknown.pop()}. Choose from {', '.join(sources)}, forms")
+    for name in (name for name in names if name != "forms"):
+        with sources[name].served as seed:
+            run = crawl(seed, sources[name].options)
+        failed |= run.documents < sources[name].documents
         rates = (
             f"{run.documents / run.seconds:6.0f} a second, {1000 * run.cpu_seconds / run.documents:.2f} ms of CPU each"
         )
-        print(f"{name:<8}{run.documents:7,} documents in {run.seconds:5.1f} s: {rates}", flush=True)
-    for name, habits in _CATALOGUES.items() if "forms" in arguments.names else ():
+        print(f"{name:<11}{run.documents:7,} documents in {run.seconds:5.1f} s: {rates}", flush=True)
+    for name, habits in _CATALOGUES.items() if "forms" in names else ():
         site = FormSite(records, habits)
-        with _web(site.answer) as origin:
-            run = crawl(f"{origin}/", len(records) // 4)
+        with served(site.answer) as home:
+            run = crawl(home, f"probes = {len(records) // 4}")
         share = (run.documents - 1) / len(records)
         failed |= habits.pages and not habits.titles_only and share < _TARGET
         print(f"forms, {name:<26}{share:7.1%} found with {site.probes} probes in {run.seconds:.1f} s", flush=True)

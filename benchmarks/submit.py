@@ -1,9 +1,9 @@
 """The time from a stranger's "Add a URL" until a search finds the page, with the crawler idle and then at full speed.
 
-    python -m benchmarks.submit --seeds FILE
+    python -m benchmarks.submit --shared PATH
 
-FILE holds the seeds that `docweb serve` prints. The pages are added on a host that has nothing else queued. The exit
-status is 1 if either p95 is a second or more.
+The large crawl is of the docweb. The pages are added on a host that has nothing else queued.
+The exit status is 1 if either p95 is a second or more.
 """
 
 import argparse
@@ -14,8 +14,8 @@ from pathlib import Path
 
 import urllib3
 
-from benchmarks import rig
-from benchmarks.relevance_sets import served
+from benchmarks import docweb, rig
+from benchmarks.web_server import served
 from engine.frontier import runs
 from engine.frontier.database import Database
 
@@ -26,8 +26,8 @@ _UNDER_WAY = 300  # Pages.
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seeds", type=Path, required=True)
-    seeds = parser.parse_args().seeds.read_text().split()
+    parser.add_argument("--shared", type=Path, required=True)
+    shared = parser.parse_args().shared
     pages = {"/": "<title>Home</title>The start of a quiet site."}
     visitors = count(1)
 
@@ -43,7 +43,7 @@ def main() -> int:
             raise RuntimeError(f"{quiet}{word} is not searchable: {reply.data!r}")
         return time.perf_counter() - started
 
-    with rig.scratch("submit") as config, served(pages) as quiet:
+    with docweb.served(shared) as web, rig.scratch("submit") as config, served(pages.get) as quiet:
         rig.run(config, "crawl", quiet)
         database = Database(config)
         with rig.serving(config) as site:
@@ -52,7 +52,7 @@ def main() -> int:
             idle = [add(site, quiet) for _ in range(_SAMPLES)]
         rig.show("crawler idle", idle)
         # One crawler has the quiet site and the large ones, as under `serve`.
-        with rig.serving(config, "--no-crawl") as site, rig.running(config, "crawl", "--forever", quiet, *seeds):
+        with rig.serving(config, "--no-crawl") as site, rig.running(config, "crawl", "--forever", quiet, *web.seeds):
             while (before := runs.page_count(database)) < _UNDER_WAY:
                 time.sleep(0.1)
             started = time.perf_counter()

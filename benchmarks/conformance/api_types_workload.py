@@ -12,7 +12,7 @@ import urllib3
 from msgspec.structs import replace
 
 from benchmarks import rig
-from benchmarks.relevance_sets import served
+from benchmarks.web_server import served
 from engine.config import Config
 from engine.index.cluster import connect
 
@@ -71,7 +71,7 @@ def recording(server: str) -> Iterator[tuple[str, list[Sent]]]:
 def exercise(config: Config) -> None:
     pins = Path(config.pardosa_home, "pins.txt")
     pages = {f"/p{n}": _page(n) for n in range(8)} | {"/": _page(8), "/copy": _page(1)}
-    with served(pages) as seed:
+    with served(pages.get) as seed:
         rig.run(config, "crawl", seed)
         pins.write_text(f"spider => {seed}p3\n")
         _browse(replace(config, pardosa_pins=str(pins)), seed)

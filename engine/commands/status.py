@@ -12,6 +12,7 @@ from engine.frontier import runs
 from engine.frontier.database import Database
 from engine.reports import health
 from engine.reports.health import BrokenLink, HeldChange, SiteHealth
+from engine.reports.repositories import Repository, harvested
 from engine.reports.updates import RunReport, recent_runs
 from engine.spreadsheets import cell
 
@@ -38,15 +39,18 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
         recent_runs(database, _RUNS),
         len(runs.living(database)),
     )
+    repositories = harvested(database, site)
     if arguments.csv:
         _print_csv(broken)
     elif arguments.json:
         summary = {"pages": sum(each.pages for each in sites), "crawls_running": running, "sites": sites}
+        summary["repositories"] = repositories
         print_json(summary | {"held": held, "broken_links": broken, "runs": [each._asdict() for each in history]})
     elif not sites:
         print("Nothing has been crawled yet. Start with: pardosa crawl https://example.org/")
     else:
         _print_sites(sites, in_full=bool(site))
+        _print_repositories(repositories)
         _print_held(held, None if site else _SHOWN)
         _print_broken(broken, None if site else _SHOWN)
         _print_run(history, running)
@@ -65,6 +69,22 @@ def _print_sites(sites: Sequence[SiteHealth], *, in_full: bool) -> None:
             print("\nURLs by their last outcome:")
             for outcome, count in sorted(each.outcomes.items(), key=lambda pair: -pair[1]):
                 print(f"{count:>9,} {outcome}")
+
+
+def _print_repositories(repositories: Sequence[Repository]) -> None:
+    if repositories:
+        print("\nOAI-PMH repositories:")
+    for each in repositories:
+        said = each.identify
+        since = f", last complete {local_time(each.harvested_at)}" if each.harvested_at else ""
+        print(plain(f"  {said.name}: {each.records:,} records, {each.state}{since}"))
+        facts = (
+            each.url,
+            f"version {said.protocol_version}, earliest {said.earliest_datestamp}, granularity {said.granularity}",
+            f"reports deletions: {said.deleted_record}, friends: {len(said.friends):,}",
+            f"contact: {', '.join(said.admin_emails) or 'none given'}",
+        )
+        print(*(f"    {plain(line)}" for line in facts), sep="\n")
 
 
 def _print_held(held: Sequence[HeldChange], limit: int | None) -> None:

@@ -246,4 +246,6 @@ def _other_spelling(job: Job, answer: Response | Result, result: Result) -> str 
     if target and urls.key(target) == job.known.id:
         return target if target != job.address else None
     is_stale = answer.status >= 400 or result.outcome is Outcome.REDIRECTED
-    return job.known.url if is_stale and not job.attempt and job.address != job.known.url else None
+    # A harvest or a form asks for quite another address at each visit, and reads the refusal itself.
+    is_respelt = job.address != job.known.url and urls.key(job.address) == job.known.id
+    return job.known.url if is_stale and not job.attempt and is_respelt else None

@@ -37,7 +37,7 @@ class Cluster:
         self.index = config.elasticsearch_index
         self.shards, self.replicas = config.elasticsearch_shards, config.elasticsearch_replicas
         self.servers = [address._replace(auth=None).url.rstrip("/") for address in addresses]
-        self._headers = _authorization(config, addresses[0].auth) if config.elasticsearch_servers else {}
+        self._headers = authorization(config, addresses[0].auth) if config.elasticsearch_servers else {}
         if config.elasticsearch_ca and not Path(config.elasticsearch_ca).is_file():
             raise PardosaError(f"ELASTICSEARCH_CA: there is no file {config.elasticsearch_ca}")
         timeout = config.elasticsearch_timeout
@@ -84,7 +84,7 @@ class Cluster:
             try:
                 response = self._pool.request(method, server + path, body=payload, headers=headers)
             except urllib3.exceptions.HTTPError as error:
-                faults.append(f"{server} ({_cause(error)})")
+                faults.append(f"{server} ({cause_of(error)})")
                 continue
             if response.status not in _UNREADY:
                 self._preferred = number
@@ -135,7 +135,7 @@ def _parse(server: str) -> urllib3.util.Url:
     return address
 
 
-def _authorization(config: Config, login_in_url: str | None) -> dict[str, str]:
+def authorization(config: Config, login_in_url: str | None) -> dict[str, str]:
     if config.elasticsearch_api_key:
         key = config.elasticsearch_api_key.text.strip()
         return {"authorization": f"ApiKey {b64encode(key.encode()).decode() if ':' in key else key}"}
@@ -146,7 +146,7 @@ def _authorization(config: Config, login_in_url: str | None) -> dict[str, str]:
     return {"authorization": f"Basic {b64encode(login.encode()).decode()}"} if login else {}
 
 
-def _cause(error: BaseException) -> str:
+def cause_of(error: BaseException) -> str:
     if isinstance(error, urllib3.exceptions.SSLError):
         detail = getattr(error.args[0], "verify_message", None)
         return f"bad certificate: {detail}; see ELASTICSEARCH_CA" if detail else f"TLS failed: {error}"

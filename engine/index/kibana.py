@@ -7,7 +7,7 @@ import urllib3
 
 from engine.config import Config
 from engine.errors import PardosaError
-from engine.index.cluster import Json, _authorization, _cause
+from engine.index.cluster import Json, authorization, cause_of
 
 _SHIPPED_FOR = "web"
 
@@ -32,11 +32,11 @@ def load(config: Config, typed: str) -> str:
             "POST",
             f"{base}/api/saved_objects/_import?overwrite=true",
             fields={"file": ("pardosa.ndjson", msgspec.json.Encoder().encode_lines(objects), "application/ndjson")},
-            headers={"kbn-xsrf": "true"} | _authorization(Config() if address.auth else config, address.auth),
+            headers={"kbn-xsrf": "true"} | authorization(Config() if address.auth else config, address.auth),
             timeout=config.elasticsearch_timeout,
         )
     except urllib3.exceptions.HTTPError as error:
-        raise PardosaError(f"cannot reach Kibana at {base} ({_cause(error)})") from None
+        raise PardosaError(f"cannot reach Kibana at {base} ({cause_of(error)})") from None
     _check(base, reply)
     dashboard = next(each for each in objects if each["type"] == "dashboard")
     return f"{base}/app/dashboards#/view/{dashboard['id']}"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from engine.errors import UnreadableError
 from engine.model import Listed
 from pipelines.extractors import limits
-from pipelines.extractors.formats import is_wanted
+from pipelines.extractors.formats import extract, is_wanted
 from pipelines.extractors.record import refine
 from tests.extractors.pages import learnt, page, read, record
 
@@ -161,3 +161,7 @@ def test_any_markup_gives_a_record_that_refining_leaves_alone(pieces):
         profile = learnt([html])
         made = record(html, profile)
         assert refine(made, profile) == made
+
+
+def test_a_logs_colour_codes_are_not_part_of_its_words():
+    assert extract("https://example.org/log", b"\x1b[1;32mBuild\x1b[0m passed", "text/plain").lines == ("Build passed",)

@@ -6,8 +6,6 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from benchmarks.source_repository import Catalogue, Work
-from engine.frontier.database import Database
-from engine.reports.repositories import harvested
 from tests.support.commands import crawl, pardosa, recrawl, start, wait_for, why
 from tests.support.sites import Reply, page, prose, redirect
 
@@ -46,7 +44,7 @@ def works(count, **more):
     }
 
 
-def test_from_seed_to_result_and_through_a_change_and_a_deletion(serve, indexed, found, config):
+def test_from_seed_to_result_and_through_a_change_and_a_deletion(serve, indexed, found):
     site, stranger = serve({}), serve({})
     catalogue = Catalogue(works(7), page_size=3, friends=[f"{site.url}friend", f"{stranger.url}oai"])
     throttled = []
@@ -73,7 +71,11 @@ def test_from_seed_to_result_and_through_a_change_and_a_deletion(serve, indexed,
     assert not any(0.05 < hit.at - throttled[0] < 1 for hit in site.hits)
     assert not stranger.hits
     status = json.loads(pardosa("status", "--json").stdout)
-    assert [(each.identify.name, each.records) for each in harvested(Database(config))] == [("Test", 1), ("Test", 7)]
+    assert [(each["identify"]["name"], each["records"]) for each in status["repositories"]] == [
+        ("Test", 1),
+        ("Test", 7),
+    ]
+    assert "Test: 7 records, up to date" in pardosa("status").stdout
     assert [(each["site"], each["pages"]) for each in status["sites"]] == [(site.authority, 8)]
     assert f"{site.url}oai" in why("https://doi.org/10.1234/0")["scope"]
 
@@ -189,6 +191,17 @@ def test_the_harvest_completes_and_ends_whatever_the_tokens_do(serve, indexed, f
     crawl(f"{site.url}oai")
     assert len(indexed()) == 12
     assert len(asked) < 40
+
+
+def test_a_harvest_ends_when_nothing_is_new_and_when_every_answer_is_identify(serve, indexed):
+    site, catalogue = serve({}), Catalogue(works(2))
+    asked = host(site, catalogue)
+    host(site, catalogue, "/stuck", lambda *_: Reply(catalogue.answer({"verb": "Identify"}), headers=XML))
+    crawl(f"{site.url}oai", f"{site.url}stuck")
+    asked.clear()
+    recrawl()
+    assert len(indexed()) == 2 and [each["verb"] for each in asked if each] == ["Identify", "ListRecords"]
+    assert "an unexpected reply" in pardosa("status").stdout
 
 
 def test_a_harvest_that_is_killed_goes_on_from_its_token_and_loses_nothing(serve, indexed):

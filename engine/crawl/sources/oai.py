@@ -90,7 +90,7 @@ class _Repository:
                 return self._go_on(progress, harvest.after_refusal(run, str(error)))
             raise
         refusal = f"{reply.error or 'an unexpected reply'}: {reply.message}".rstrip(": ")
-        if reply.identity:
+        if reply.identity and (run is None or "verb=Identify" in response.url):
             return self._begin(progress, reply.identity, reply.date)
         if run is None:
             if response.url != (identify := self._address({"verb": "Identify"})):
