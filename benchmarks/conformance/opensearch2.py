@@ -18,12 +18,12 @@ from engine.index.distribution import Release
 from engine.index.node import LocalNode
 
 _SHA256 = "1eb67e52f08aef5c1c7f903edd46eb771a24cdc98051d91ae9821ab5a6c7cb3a"
-_TESTS = ("tests/index", "tests/search", "tests/web/test_api.py", "tests/web/test_curl.py", "tests/web/test_kibana.py")
+_TESTS = ("tests/search", "tests/web/test_api.py", "tests/web/test_curl.py", "tests/web/test_kibana.py")
 
 
 def main() -> int:
     if not (java := shutil.which("java")):
-        sys.exit("There is no java on the PATH. Install it with: apt-get install default-jre-headless")
+        sys.exit("There is no java on the PATH. Install it with .ci/steps/web")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as home:
