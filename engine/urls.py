@@ -41,7 +41,7 @@ def resolve(base: str, reference: str, encoding: str = "utf-8") -> str | None:
 
 
 def normalise(url: str) -> str | None:
-    return resolve(url, url)
+    return resolve("about:blank", url)
 
 
 def from_typed(text: str) -> str | None:

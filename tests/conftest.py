@@ -18,6 +18,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="keep every test's crawl state in PostgreSQL")
+    parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failed one")
 
 
 @pytest.fixture(scope="session")
@@ -104,3 +105,11 @@ def indexed(cluster):
         return {url.removeprefix(site.origin): it for url, it in found.items() if url.startswith(site.url)}
 
     return documents
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--no-skips") and reporter and (skipped := reporter.stats.get("skipped")):
+        for report in skipped:
+            reporter.write_line(f"SKIPPED {report.nodeid}: {report.longrepr[2]}")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

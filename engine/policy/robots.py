@@ -1,7 +1,6 @@
 """robots.txt by RFC 9309: a file that is not there allows everything, and one that cannot be reached allows nothing."""
 
 import re
-from codecs import BOM_UTF8
 
 from protego import Protego
 
@@ -12,6 +11,7 @@ MAX_BYTES = 512 * 1024
 MAX_REDIRECTS = 5
 LIFETIME = 24 * 3600.0
 _MAX_SITEMAPS = 1000
+_BYTE_ORDER_MARK = re.compile(rb"^\xef\xbb?\xbf?")  # Even a damaged one must not void the first group.
 
 
 class Robots:
@@ -32,4 +32,4 @@ class Robots:
 
 def _as_ascii(body: bytes) -> str:
     # Rules are octets. Escaping them keeps a rule in a legacy encoding from shrinking to `Disallow: /`.
-    return re.sub(rb"[\x80-\xff]", lambda octet: b"%%%02X" % octet[0][0], body.removeprefix(BOM_UTF8)).decode()
+    return re.sub(rb"[\x80-\xff]", lambda octet: b"%%%02X" % octet[0][0], _BYTE_ORDER_MARK.sub(b"", body)).decode()

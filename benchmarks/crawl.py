@@ -1,0 +1,169 @@
+"""Crawls the docweb beside the stock Scrapy crawl, on one node, then crawls it again unchanged.
+
+    python -m benchmarks.crawl --shared PATH [--sites FILE] [--rounds N] [--no-baseline]
+
+The first of our crawls only warms the node. Figures are the medians of the rounds after it.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import psutil
+
+from benchmarks import docweb, rig
+from engine import urls
+from engine.config import Config
+from engine.index.cluster import Cluster, connect
+from engine.reports import why
+from engine.upkeep.stores import Stores
+
+_POLL_SECONDS = 0.2
+
+
+class Timing(NamedTuple):
+    searchable: float  # Seconds from the command's start until the last page to arrive could be found.
+    whole: float
+    crawler_cpu: float
+    node_cpu: float
+    peak_mb: float  # Of all the crawler's processes together.
+    writes: int
+
+
+class Stock(NamedTuple):
+    seconds: float
+    peak_mb: int
+    index_bytes: int
+    urls: list[str]
+
+
+def timed_crawl(config: Config, *arguments: str) -> Timing:
+    cluster = connect(config)
+    node_cpu, writes, crawler_cpu = _node_cpu(cluster), _writes(cluster), _children_cpu()
+    started = time.perf_counter()
+    searchable, most, peak = 0.0, 0, 0
+    with rig.running(config, "crawl", "-s", "LOGSTATS_INTERVAL=0", *arguments) as process:
+        crawler = psutil.Process(process.pid)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in (crawler, *crawler.children(recursive=True))))
+            count = cluster.request("GET", f"/{cluster.index}/_count", allow=[404, 503]).get("count", 0)
+            if count > most:
+                searchable, most = time.perf_counter() - started, count
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_POLL_SECONDS)
+    whole = time.perf_counter() - started
+    if process.returncode:
+        sys.exit("The crawl failed.")
+    used = (_children_cpu() - crawler_cpu, _node_cpu(cluster) - node_cpu)
+    return Timing(searchable, whole, *used, peak / 2**20, _writes(cluster) - writes)
+
+
+def stock_crawl(shared: Path, web: docweb.Docweb) -> Stock:
+    with rig.scratch("stock") as config:
+        cluster = connect(config)
+        program = [sys.executable, str(shared / "baseline" / "stock_crawl.py")]
+        arguments = [str(web.seeds_file), cluster.servers[0], cluster.index]
+        # It must not pick up our project's settings.
+        said = json.loads(subprocess.check_output([*program, *arguments], env={}, cwd=config.home))
+        everything = {"size": 10_000, "_source": False, "sort": ["_id"]}
+        found: list[str] = []
+        while hits := cluster.request("POST", f"/{cluster.index}/_search", everything)["hits"]["hits"]:
+            found += [hit["_id"] for hit in hits]
+            everything["search_after"] = hits[-1]["sort"]
+        return Stock(said["wall_s"], said["peak_mb"], _merged_bytes(cluster), found)
+
+
+def missing(config: Config, wanted: list[str]) -> list[str]:
+    """The URLs that neither have a document nor are listed as duplicates in one."""
+    cluster = connect(config)
+    everything = {"size": 10_000, "_source": ["url", "duplicates"], "sort": ["url"]}
+    held = set()
+    while hits := cluster.request("POST", f"/{cluster.index}/_search", everything)["hits"]["hits"]:
+        held |= {url for hit in hits for url in (hit["_source"]["url"], *hit["_source"]["duplicates"])}
+        everything["search_after"] = hits[-1]["sort"]
+    return [url for url in wanted if urls.identity(url) not in held]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shared", type=Path, required=True)
+    parser.add_argument("--sites", type=Path, help="other manuals, in the docweb's own format")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--no-baseline", action="store_true")
+    arguments = parser.parse_args()
+    shared = arguments.shared.resolve()
+    firsts, seconds = [], []
+    with docweb.served(shared, sites=arguments.sites) as web:
+        stock = None if arguments.no_baseline else stock_crawl(shared, web)
+        for number in range(arguments.rounds + 1):
+            with rig.scratch("crawl") as config:
+                firsts.append(timed_crawl(config, str(web.seeds_file)))
+                _show(f"round {number}" if number else "warming up", firsts[-1])
+                if number:
+                    seconds.append(timed_crawl(config, "--revisit", "all"))
+                    _show("  unchanged", seconds[-1])
+                if stock and number == arguments.rounds:
+                    _compare(config, stock, _median(firsts[1:]))
+    first, second = _median(firsts[1:]), _median(seconds)
+    print(f"The unchanged crawl takes {second.whole / first.whole:.2f} of the first's time.")
+    return 0
+
+
+def _compare(config: Config, stock: Stock, ours: Timing) -> None:
+    pages = len(stock.urls)
+    print(f"stock: {pages:,} pages in {stock.seconds:.1f} s, {pages / stock.seconds:.0f} a second, {stock.peak_mb} MB")
+    for name, seconds in (("searchable", ours.searchable), ("whole command", ours.whole)):
+        print(f"{name}: {seconds:.1f} s, {pages / seconds:.0f} a second, {stock.seconds / seconds:.1f} times stock")
+    ours_bytes = _merged_bytes(connect(config))
+    print(f"index bytes per crawled page: {ours_bytes / pages:,.0f}, stock {stock.index_bytes / pages:,.0f}")
+    absent, stores = missing(config, stock.urls), Stores(config, print)
+    print(f"{len(absent)} of the stock crawl's pages are not in our index")
+    for url in absent[:30]:
+        print(f"  {url}: {why.explain(stores, url).summary}")
+
+
+def _show(name: str, timing: Timing) -> None:
+    times = f"searchable {timing.searchable:5.1f} s, whole {timing.whole:5.1f} s"
+    costs = f"CPU {timing.crawler_cpu:.1f} s and node {timing.node_cpu:.1f} s, {timing.peak_mb:.0f} MB"
+    print(f"{name:<12} {times}, {costs}, {timing.writes:,} writes", flush=True)
+
+
+def _median(timings: list[Timing]) -> Timing:
+    return Timing._make(median(column) for column in zip(*timings, strict=True))
+
+
+def _children_cpu() -> float:
+    times = psutil.Process().cpu_times()
+    return times.children_user + times.children_system
+
+
+def _node_cpu(cluster: Cluster) -> float:
+    nodes = cluster.request("GET", "/_nodes/stats/process")["nodes"]
+    return float(sum(node["process"]["cpu"]["total_in_millis"] for node in nodes.values()) / 1000)
+
+
+def _writes(cluster: Cluster) -> int:
+    indices = cluster.request("GET", f"/{cluster.index}*/_stats/indexing").get("indices", {})
+    counts = (index["primaries"]["indexing"] for index in indices.values())
+    return sum(count["index_total"] + count["delete_total"] for count in counts)
+
+
+def _merged_bytes(cluster: Cluster) -> int:
+    """Without the documents that were overwritten or deleted, which merges drop in time."""
+    forget = {"index.soft_deletes.retention_lease.period": "0s"}
+    cluster.request("PUT", f"/{cluster.index}*/_settings", forget)
+    time.sleep(35)  # The lease that keeps them is looked at twice a minute.
+    for step in ("_flush", "_forcemerge?max_num_segments=1", "_refresh", "_flush"):
+        cluster.request("POST", f"/{cluster.index}*/{step}")
+    return int(cluster.request("GET", f"/{cluster.index}*/_stats/store")["_all"]["primaries"]["store"]["size_in_bytes"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
