@@ -2,6 +2,7 @@
 
 import logging
 
+from engine.crawl import twins
 from engine.crawl.interpret import Fetched, interpret
 from engine.errors import UnreadableError
 from engine.frontier.visits import Visit
@@ -14,7 +15,7 @@ logger = logging.getLogger(__name__)
 class ExtractStage:
     async def process_item(self, item: Fetched) -> Visit:
         try:
-            return await interpret(item)
+            return twins.recognise(item) or await interpret(item)
         except UnreadableError as error:
             reason = str(error)
         except Exception as error:  # One bad page costs one page.

@@ -58,13 +58,11 @@ async def interpret(fetched: Fetched) -> Visit:
     known, response = fetched.known, fetched.answer
     if isinstance(response, Result):
         return fetched.visit(response)
-    tags = response.headers.getlist(b"X-Robots-Tag")
-    asked = robots_tags.from_headers(tag.decode("latin-1") for tag in tags)
+    asked = asked_by(response)
     result = outcomes.of_status(response.status)
     if result is None:
-        body_hash = prints.signed_hash(response.body + b"".join(tags))
-        validators = Validators(header(response, b"ETag"), header(response, b"Last-Modified"), body_hash)
-        if is_conditional(known) and body_hash == known.body_hash:
+        validators = validators_of(response)
+        if is_conditional(known) and validators.body_hash == known.body_hash:
             return fetched.visit(_unchanged(known, "the same bytes"), validators=validators)
         return await _read(fetched, response, asked, validators)
     if response.flags:  # Another protocol's own words for it.
@@ -85,6 +83,15 @@ def is_conditional(known: Known) -> bool:
     if known.supplied:  # Its own text is kept in the state.
         return bool(known.etag or known.last_modified)
     return (known.has_copy and not known.proposed_removal) or (known.role == Role.LISTING and bool(known.body_hash))
+
+
+def asked_by(response: Response) -> Directives:
+    return robots_tags.from_headers(tag.decode("latin-1") for tag in response.headers.getlist(b"X-Robots-Tag"))
+
+
+def validators_of(response: Response) -> Validators:
+    body_hash = prints.signed_hash(response.body + b"".join(response.headers.getlist(b"X-Robots-Tag")))
+    return Validators(header(response, b"ETag"), header(response, b"Last-Modified"), body_hash)
 
 
 def header(response: Response, name: bytes) -> str | None:
@@ -132,7 +139,7 @@ async def _read(fetched: Fetched, response: Response, asked: Directives, validat
     # A login or block page often says noindex, which is about itself and not about the page that it hides.
     if wall and (wall != "missing" or not fetched.is_start):
         return fetched.visit(Result(_WALLS[wall]))
-    links = _links(content.links, asked, known.depth)
+    links = links_to_keep(content.links, asked, known.depth)
     if asked.noindex and (fetched.private or fetched.seed.needs_login):
         # Without a record to mark them private, its links would give their text to everyone. They are only followed.
         found = (Found(link.url, known.depth + 1, known.id) for link in links if link.kind is LinkKind.FOLLOW)
@@ -147,7 +154,7 @@ def _no_listing(fetched: Fetched, response: Response, content: Content) -> Visit
     if fetched.known.role == Role.GUESS and not content.needs_javascript:
         record = _record(fetched, response, content, Directives(), learn=False)
         if record.word_count >= _LEAST_NOTICE_WORDS:
-            fetched.memory.missing_gist = prints.gist(record)
+            fetched.memory.missing_gist = prints.of(record).gist
     return fetched.visit(Result(Outcome.NO_SITEMAP, "it is a page"))
 
 
@@ -184,22 +191,29 @@ def as_page(
         )
     text = f"{record.title}\n{record.body}"
     barren = not memory.traps.observe(known.url, known.depth, text, [link.url for link in links])
-    canonical = content.canonical if content.canonical and urls.key(content.canonical) != known.id else None
+    canonical_id, found = canonical_of(known, content, doubtful=barren)
     learnt_from = memory.profile.pages if memory.profile.pages < SETTLED_AFTER else None
     replaced = known.lead is not None and (marks.lead != known.lead or known.proposed_removal is False)
     notes = [content.cut, NEEDS_JAVASCRIPT if content.needs_javascript else None, *record.spam]
     return fetched.visit(
         Result(Outcome.ADDED if known.digest is None else Outcome.CHANGED, "; ".join(filter(None, notes))),
-        copy=Copy(record, marks, urls.key(canonical) if canonical else None, learnt_from, replaced),
+        copy=Copy(record, marks, canonical_id, learnt_from, replaced),
         validators=validators,
         links=links,
         barren=barren,
-        found=(Found(canonical, known.depth + 1, known.id, doubtful=barren),) if canonical else (),
+        found=found,
         age=fetched.at - record.modified_at.timestamp() if record.modified_at else None,
     )
 
 
-def _links(links: tuple[Link, ...], asked: Directives, depth: int) -> tuple[Link, ...]:
+def canonical_of(known: Known, content: Content, *, doubtful: bool) -> tuple[int | None, tuple[Found, ...]]:
+    """The other URL that the page calls canonical, as its id and as a sighting."""
+    if not content.canonical or (key := urls.key(content.canonical)) == known.id:
+        return None, ()
+    return key, (Found(content.canonical, known.depth + 1, known.id, doubtful=doubtful),)
+
+
+def links_to_keep(links: tuple[Link, ...], asked: Directives, depth: int) -> tuple[Link, ...]:
     if asked.nofollow:
         return tuple(link._replace(kind=LinkKind.NOFOLLOW) for link in links)
     return links if depth <= _FEEDS_TO_DEPTH else tuple(link for link in links if link.kind is not LinkKind.FEED)

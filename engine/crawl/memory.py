@@ -2,10 +2,13 @@
 
 from functools import cached_property
 
-from engine.frontier import hosts
+from engine.frontier import copies, hosts
 from engine.frontier.database import Database
+from engine.frontier.visits import Original
 from engine.policy.traps import TrapWatch
 from pipelines.extractors.profile import SiteProfile
+
+_MAX_BODIES = 10_000
 
 
 class HostMemory:
@@ -13,6 +16,7 @@ class HostMemory:
         self._database = database
         self._host = lease.id
         self._unsaved = 0
+        self._first_with: dict[int, int] = {}
         self.root = lease.root
         self.traps = TrapWatch(lease.barren)
         self.missing_gist = lease.missing_gist
@@ -22,6 +26,13 @@ class HostMemory:
     def profile(self) -> SiteProfile:
         stored = hosts.load_profile(self._database, self._host)
         return SiteProfile.load(stored) if stored else SiteProfile()
+
+    def original(self, likeness: int, key: int, body_hash: int | None) -> Original | None:
+        """The indexed page that first had this likeness. If there was none, the URL `key` is now the first."""
+        if len(self._first_with) > _MAX_BODIES:
+            self._first_with.clear()
+        first = self._first_with.setdefault(likeness, key)
+        return None if first == key else copies.original(self._database, first, body_hash)
 
     def learnt(self) -> None:
         self._unsaved += 1

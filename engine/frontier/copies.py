@@ -8,16 +8,32 @@ import sqlalchemy as sql
 from engine.frontier import queue
 from engine.frontier.database import Database, chunks
 from engine.frontier.tables import facts, outlinks, pages, proposals, signals, urls
-from engine.frontier.visits import Signals
+from engine.frontier.visits import Original, Prints, Signals
 
 # "stale" from any change until a link pass begins, "running" until that pass ends, then "current".
 LINK_PASS = "link pass"
 
+FOLDED = "folded as duplicates"
+# A page with a change under review is not what the index shows, so it is neither folded nor folded into.
+STANDING = pages.c.merged_into.is_(None) & pages.c.id.not_in(sql.select(proposals.c.id))
+
+_ORIGINAL = (
+    sql.select(urls.c.url, pages.c.version, pages.c.private, *(pages.c[name] for name in Prints._fields))
+    .join(urls, urls.c.id == pages.c.id)
+    .where(pages.c.id == sql.bindparam("key"), urls.c.body_hash == sql.bindparam("body_hash"))
+    .where(STANDING, urls.c.supplied == 0)
+)
 _MARK_STALE = facts.update().where(facts.c.name == LINK_PASS, facts.c.value != "stale").values(value="stale")
 
 
 def mark_stale(connection: sql.Connection) -> None:
     connection.execute(_MARK_STALE)
+
+
+def original(database: Database, key: int, body_hash: int | None) -> Original | None:
+    with database.read() as connection:
+        row = connection.execute(_ORIGINAL, {"key": key, "body_hash": body_hash}).first()
+    return Original(key, row.url, row.version, row.private, Prints(*row[3:])) if row else None
 
 
 def load_signals(database: Database, ids: Iterable[int]) -> dict[int, Signals]:

@@ -14,7 +14,7 @@ from engine.frontier.discovery import Discovery, Sightings
 from engine.frontier.queue import Known
 from engine.frontier.runs import Run
 from engine.frontier.tables import outlinks, pages, proposals, urls
-from engine.frontier.visits import Copy, Signals, Validators, Visit, with_event
+from engine.frontier.visits import Copy, Signals, Twin, Validators, Visit, with_event
 from engine.model import LinkKind
 from engine.policy import removal, revisit
 from engine.policy.admission import Admission, Found, Role
@@ -45,6 +45,7 @@ class Ledger:
             visits = [visit for visit in visits if visit.at >= self._run.term_from]
             visits = _still_valid(connection, visits)
             counts = Counter(str(visit.result.outcome) for visit in visits if _is_counted(visit))
+            counts += Counter({copies.FOLDED: sum(1 for visit in visits if visit.twin)})
             if not (alive_until := self._run.renew(connection, counts)):
                 return set()
             verdicts = [self._judge(visit) for visit in visits]
@@ -78,6 +79,7 @@ class Ledger:
     def _store_copies(self, connection: sql.Connection, visits: Sequence[Visit]) -> None:
         read = [(visit.known, visit.copy) for visit in visits if visit.copy]
         self._database.upsert(connection, pages, [_page_row(known, copy) for known, copy in read])
+        self._database.upsert(connection, pages, [_twin_row(visit, visit.twin) for visit in visits if visit.twin])
         if rewritten := {known.id: copy.record for known, copy in read if known.has_copy and not copy.proposed}:
             copies.release_duplicates(connection, rewritten)
             copies.save_signals(self._database, connection, {key: Signals.of(it) for key, it in rewritten.items()})
@@ -141,9 +143,11 @@ class Ledger:
 def _still_valid(connection: sql.Connection, visits: Sequence[Visit]) -> Sequence[Visit]:
     """A visit that relied on a copy which has gone meanwhile is dropped. Its URL is still due, and is read afresh."""
     relying = {visit.known.id for visit in visits if visit.known.has_copy and not visit.copy}
-    if not relying:
-        return visits
-    void = relying - set(connection.scalars(sql.select(pages.c.id).where(pages.c.id.in_(relying))))
+    void = relying and relying - set(connection.scalars(sql.select(pages.c.id).where(pages.c.id.in_(relying))))
+    if twins := {visit.known.id: visit.twin.original for visit in visits if visit.twin}:
+        originals = pages.c.id.in_([original.id for original in twins.values()]) & copies.STANDING
+        standing = set(connection.execute(sql.select(pages.c.id, pages.c.version).where(originals)).tuples())
+        void |= {key for key, original in twins.items() if (original.id, original.version) not in standing}
     return [visit for visit in visits if visit.known.id not in void]
 
 
@@ -179,6 +183,18 @@ def _page_row(known: Known, copy: Copy) -> dict[str, Any]:
         "learnt_from": copy.learnt_from,
         "merged_into": known.merged_into if copy.proposed else None,
         **copy.prints._asdict(),
+    }
+
+
+def _twin_row(visit: Visit, twin: Twin) -> dict[str, Any]:
+    return {
+        "id": visit.known.id,
+        "host_id": visit.known.host_id,
+        "version": round(visit.at * 1000),
+        "canonical_id": twin.canonical_id,
+        "private": twin.original.private,
+        "merged_into": twin.original.id,
+        **twin.original.prints._asdict(),
     }
 
 

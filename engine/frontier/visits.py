@@ -58,12 +58,30 @@ class Copy:
     proposed: bool  # It waits for review instead of going straight to the index.
 
 
+class Original(NamedTuple):
+    """A page that stands in the index for itself."""
+
+    id: int
+    url: str
+    version: int
+    private: bool
+    prints: Prints
+
+
+class Twin(NamedTuple):
+    """The bytes of an original at another URL, which need no document."""
+
+    original: Original
+    canonical_id: int | None
+
+
 @dataclass(frozen=True, slots=True)
 class Visit:
     known: Known
     at: float
     result: Result
     copy: Copy | None = None
+    twin: Twin | None = None
     validators: Validators | None = None  # None keeps the stored ones.
     links: tuple[Link, ...] | None = None  # None keeps the stored ones.
     barren: bool = False

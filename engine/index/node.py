@@ -181,6 +181,7 @@ def _java_options(server: Path, folder: Path, heap_mb: int) -> list[str]:
         f"-Xmx{heap_mb}m",
         f"-XX:MaxDirectMemorySize={heap_mb // 2}m",
         "-XX:+UseParallelGC",
+        "-XX:+UseTransparentHugePages",
         "-XX:+ExitOnOutOfMemoryError",
         "-XX:+IgnoreUnrecognizedVMOptions",
         "--enable-native-access=ALL-UNNAMED",

@@ -1,18 +1,19 @@
 """Finds copies of one page and leaves one document for them, under the best URL."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 import sqlalchemy as sql
 from numpy.typing import NDArray
 
 from engine.frontier import seeds
+from engine.frontier.copies import STANDING
 from engine.frontier.database import chunks
-from engine.frontier.tables import pages, proposals, signals, urls
+from engine.frontier.tables import pages, signals, urls
 from engine.index import bulk, reading
 from engine.model import Record
 from engine.policy.duplicates import Candidate, is_sane_hint, preference
+from engine.upkeep import twins
 from engine.upkeep.graph import Graph
 from engine.upkeep.stores import Stores
 from pipelines.extractors.fingerprints import are_near_duplicates
@@ -20,35 +21,34 @@ from pipelines.extractors.fingerprints import are_near_duplicates
 _FOLDED_UNTIL = "folded until"
 _LATE_WRITES_MS = 600_000
 _MAX_RIVALS = 8  # Of the pages that share a sketch, each is compared with this many at most.
-# A page with a change under review is not what the index shows, so it is neither folded nor folded into.
-_STANDING = pages.c.merged_into.is_(None) & pages.c.id.not_in(sql.select(proposals.c.id))
 
 
 def fold(stores: Stores, graph: Graph) -> int:
     database = stores.database
     started = round(database.now() * 1000)
     folder = _Folder(stores, graph, since=int(database.fact(_FOLDED_UNTIL) or 0) - _LATE_WRITES_MS)
+    raised = twins.raise_the_best(stores, graph, folder.ranked, folder.since)
     # Exact copies go first, so that the costly comparison sees each text once.
     count = folder.exact(urls.c.body_hash) + folder.exact(pages.c.text_digest) + folder.hinted() + folder.near()
     with database.write() as connection:
         database.set_fact(connection, _FOLDED_UNTIL, str(started))
-    return count
+    return count - raised
 
 
 class _Folder:
     def __init__(self, stores: Stores, graph: Graph, since: int) -> None:
         self._stores = stores
         self._graph = graph
-        self._since = since
+        self.since = since
         self._starts = seeds.load_scope(stores.database).starts
 
     def exact(self, mark: sql.Column[int]) -> int:
-        query = sql.select(pages.c.id, mark).join(urls, urls.c.id == pages.c.id).where(_STANDING, mark.is_not(None))
+        query = sql.select(pages.c.id, mark).join(urls, urls.c.id == pages.c.id).where(STANDING, mark.is_not(None))
         pairs = [np.array(list(map(tuple, batch)), np.int64) for batch in self._stores.database.scan(query, 20_000)]
         return sum(self._merge(self._choose(groups, lambda _a, _b: True)) for groups in self._groups(pairs))
 
     def near(self) -> int:
-        query = sql.select(pages.c.id, pages.c.sketch).where(_STANDING, pages.c.sketch.is_not(None))
+        query = sql.select(pages.c.id, pages.c.sketch).where(STANDING, pages.c.sketch.is_not(None))
         pairs = [
             np.column_stack([np.repeat([row.id for row in batch], [len(row.sketch) // 8 for row in batch]), keys])
             for batch in self._stores.database.scan(query, 20_000)
@@ -56,13 +56,13 @@ class _Folder:
         ]
         count = 0
         for groups in self._groups(pairs):
-            groups = [group for group in groups if any(page.version > self._since for page in group)]
+            groups = [group for group in groups if any(page.version > self.since for page in group)]
             count += self._merge(self._choose(groups, _Texts(self._stores, groups).are_near))
         return count
 
     def hinted(self) -> int:
         count = 0
-        query = sql.select(pages.c.id, pages.c.canonical_id).where(_STANDING, pages.c.canonical_id.is_not(None))
+        query = sql.select(pages.c.id, pages.c.canonical_id).where(STANDING, pages.c.canonical_id.is_not(None))
         for batch in self._stores.database.scan(query, 100):
             homes = self._graph.home[self._graph.places([row.canonical_id for row in batch])]
             hints = {row.id: int(self._graph.ids[home]) for row, home in zip(batch, homes, strict=True)}
@@ -75,7 +75,7 @@ class _Folder:
                 for key, named in hints.items()
                 if key != named and {key, named} <= known.keys()
             ]
-            pairs = [pair for pair in pairs if max(page.version for page in pair) > self._since]
+            pairs = [pair for pair in pairs if max(page.version for page in pair) > self.since]
             texts, merges = _Texts(self._stores, pairs), dict[Candidate, Candidate]()
             for page, named in pairs:
                 is_free = named not in merges and page not in merges.values()
@@ -102,7 +102,7 @@ class _Folder:
 
     def _candidates(self, ids: Sequence[int]) -> dict[int, Candidate]:
         query = sql.select(pages.c.id, urls.c.url, pages.c.version, pages.c.private, pages.c.canonical_id)
-        query = query.join(urls, urls.c.id == pages.c.id).where(_STANDING)
+        query = query.join(urls, urls.c.id == pages.c.id).where(STANDING)
         rows = (row for chunk in chunks(ids) for row in self._stores.database.rows(query.where(pages.c.id.in_(chunk))))
         return {row.id: Candidate(*row) for row in rows}
 
@@ -111,9 +111,8 @@ class _Folder:
     ) -> dict[Candidate, Candidate]:
         merges: dict[Candidate, Candidate] = {}
         for group in groups:
-            named = {page.canonical_id for page in group}
             kept: list[Candidate] = []
-            for page in sorted(group, key=lambda page: self._preference(page, page.id in named)):
+            for page in self.ranked(group):
                 if page in merges:
                     continue
                 rivals = (rival for rival in kept[-_MAX_RIVALS:] if rival.private == page.private)
@@ -123,16 +122,14 @@ class _Folder:
                     kept.append(page)
         return merges
 
-    def _preference(self, page: Candidate, is_named: bool) -> tuple[object, ...]:
-        inlinks = int(self._inlinks[self._graph.places(page.id)])
-        return preference(page, is_seed=page.url in self._starts, is_named=is_named, inlinks=inlinks)
-
-    @cached_property
-    def _inlinks(self) -> NDArray[np.int32]:
-        counts = np.zeros(len(self._graph.ids), np.int32)
-        for _, targets in self._graph.votes():
-            np.add.at(counts, targets, 1)
-        return counts
+    def ranked(self, group: list[Candidate]) -> list[Candidate]:
+        named = {page.canonical_id for page in group}
+        inlinks = self._graph.inlinks[self._graph.places([page.id for page in group])].tolist()
+        ranks = {
+            page: preference(page, is_seed=page.url in self._starts, is_named=page.id in named, inlinks=count)
+            for page, count in zip(group, inlinks, strict=True)
+        }
+        return sorted(group, key=ranks.__getitem__)
 
     def _merge(self, merges: dict[Candidate, Candidate]) -> int:
         for page in merges:

@@ -1,6 +1,7 @@
 """The link graph in arrays: a URL is its place among the sorted ids, so a link costs four bytes."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,19 @@ class Graph:
         self.home[places] = self.places(list(copies.values()))
         self.indexed[places], self.folded[places] = False, True
         self._shorten()
+
+    def unfold(self, ids: Sequence[int]) -> None:
+        places = self.places(ids)
+        self.home[places] = places
+        self.indexed[places], self.folded[places] = True, False
+
+    @cached_property
+    def inlinks(self) -> NDArray[np.int32]:
+        """Links to each very URL, from duplicates too, so that the count does not depend on what was folded first."""
+        counts = np.zeros(len(self.ids), np.int32)
+        for batch in self._database.scan(sql.select(outlinks.c.id, outlinks.c.targets), 500):
+            np.add.at(counts, self.places(np.frombuffer(b"".join(row.targets for row in batch), "<i8")), 1)
+        return counts
 
     def links(self, *, texts: bool = False) -> Iterator[Links]:
         columns = [outlinks.c.id, outlinks.c.targets, outlinks.c.kinds, *([outlinks.c.texts] if texts else [])]

@@ -16,26 +16,24 @@ _SHORT_PAGE = 4000
 
 
 def of(record: Record) -> Prints:
-    sketch = fingerprints.sketch(record)
+    sketch, text_digest = fingerprints.sketch(record), fingerprints.text_digest(record)
     return Prints(
         digest=fingerprints.digest(record),
         lead=signed_hash("\n".join((record.title, *record.first_lines[:2])).encode()),
-        gist=gist(record),
-        text_digest=fingerprints.text_digest(record),
+        gist=text_digest if text_digest and len(record.body) >= _SHORT_PAGE else _gist(record),
+        text_digest=text_digest,
         sketch=struct.pack(f"<{len(sketch)}q", *sketch),
         word_count=record.word_count,
     )
 
 
-def gist(record: Record) -> int:
+def _gist(record: Record) -> int:
     """The same for every copy of one error notice, whatever address it echoes and whatever is learnt as template."""
     text = f"{record.title}\n{record.body}\n{record.boilerplate}"
-    if len(record.body) < _SHORT_PAGE:
-        path = urls.path_and_query(record.url)
-        for echo in (record.url, path, unquote(path)) if path != "/" else ():
-            text = text.replace(echo, "")
-        text = _STAMP.sub("", text)
-    return signed_hash(b"\n".join(sorted(set(text.encode().split(b"\n")) - {b""})))
+    path = urls.path_and_query(record.url)
+    for echo in (record.url, path, unquote(path)) if path != "/" else ():
+        text = text.replace(echo, "")
+    return signed_hash(b"\n".join(sorted(set(_STAMP.sub("", text).encode().split(b"\n")) - {b""})))
 
 
 def signed_hash(data: bytes, seed: int = 0) -> int:

@@ -3,17 +3,16 @@
 import sqlalchemy as sql
 
 from engine.frontier import hosts
+from engine.frontier.copies import STANDING
 from engine.frontier.database import chunks
-from engine.frontier.tables import pages, proposals, urls
+from engine.frontier.tables import pages, urls
 from engine.index import bulk, reading
 from engine.upkeep import prints
 from engine.upkeep.stores import Stores
 from pipelines.extractors.profile import SETTLED_AFTER, SiteProfile
 from pipelines.extractors.record import refine
 
-_EARLY = (
-    pages.c.learnt_from.is_not(None) & pages.c.merged_into.is_(None) & pages.c.id.not_in(sql.select(proposals.c.id))
-)
+_EARLY = pages.c.learnt_from.is_not(None) & STANDING
 
 
 def refine_early_pages(stores: Stores) -> None:

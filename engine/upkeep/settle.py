@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from engine.frontier.copies import LINK_PASS
+from engine.frontier.copies import FOLDED, LINK_PASS
 from engine.frontier.tables import facts
 from engine.index import reading
 from engine.index.documents import linked_alias
@@ -10,7 +10,6 @@ from engine.upkeep import folding, link_pass, refining
 from engine.upkeep.graph import Graph
 from engine.upkeep.stores import UPKEEP, Stores
 
-FOLDED = "folded as duplicates"
 RERANKED = "rewritten by the link pass"
 
 

@@ -43,6 +43,27 @@ def test_copies_give_one_result_under_the_best_url_and_another_takes_its_place(s
     assert indexed(site).keys() == {"/", "/mirror/wolves", "/wolves?print=1", "/red", "/blue"}
 
 
+def test_equal_bytes_end_under_the_best_url_whichever_came_first_and_each_copys_links_are_followed(serve, indexed):
+    text = article("wolves", '<a href="notes">Notes</a>')
+    notes = {f"{folder}/notes": page(f"notes {name}") for name, folder in enumerate(["/old/copy", "/en", "/x/y/z"])}
+    # Each link is found only once the page before it is stored, so the copies arrive in this order.
+    notes["/old/copy/notes"] = page("first notes", "/x/y/z/wolves")
+    notes["/x/y/z/notes"] = page("second notes", "/en/wolves")
+    copies = dict.fromkeys(["/old/copy/wolves", "/x/y/z/wolves", "/en/wolves"], text)
+    site = serve(notes | copies | {"/": page("home", "/old/copy/wolves")})
+    assert "2 folded as duplicates" in crawl(site.url).stdout
+    assert why(f"{site.url}en/wolves")["detail"] == f"the same bytes as {site.url}old/copy/wolves"
+    documents = indexed(site)
+    assert documents.keys() == {"/", "/en/wolves", *notes}
+    assert documents["/en/wolves"]["duplicates"] == [f"{site.url}old/copy/wolves", f"{site.url}x/y/z/wolves"]
+    assert documents["/en/wolves"]["links"] == [f"{site.url}en/notes"]
+    recrawl()
+    assert indexed(site) == documents
+    site.pages["/en/wolves"] = article("foxes")
+    recrawl()
+    assert indexed(site).keys() == {"/", "/en/wolves", "/old/copy/wolves", *notes}
+
+
 def test_a_canonical_hint_counts_only_when_it_is_sane(serve, indexed):
     pages = {
         "/a": article("a", head=canonical("/a.html")),

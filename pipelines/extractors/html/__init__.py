@@ -85,6 +85,22 @@ def read(source: Source) -> Content:
     )
 
 
+def read_links(source: Source) -> Content:
+    """Only what depends on the page's address, for bytes that have been read at another."""
+    markup, encoding = decode(source.url, source.body, source.content_type)
+    document = _parse(markup, source.media_type)
+    resolver = Resolver(source.url, document, encoding)
+    head = Head(document, resolver)
+    rendering.visible_part(document)
+    return Content(
+        content_type=source.media_type,
+        links=tuple(find_links(document, resolver, head.links)[:MAX_LINKS]),
+        refresh=head.refresh,
+        canonical=head.canonical,
+        directives=head.directives,
+    )
+
+
 def _parse(markup: str, media_type: str) -> Document:
     if media_type != "text/html" or markup.startswith("<?xml"):
         markup = rendering.close_empty_elements(markup)
