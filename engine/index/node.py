@@ -85,6 +85,9 @@ class LocalNode(NodeHome):
                 return Running(process, int(command[-1].removeprefix("-Ehttp.port=")))
         return None
 
+    def settings(self, folder: Path) -> dict[str, object]:
+        return _server_settings(folder)
+
     def _start(self) -> None:
         if not self.name_file.exists():
             self.name_file.write_text(f"pardosa-{secrets.token_hex(6)}")
@@ -121,7 +124,7 @@ class LocalNode(NodeHome):
             shutil.rmtree(folder / part, ignore_errors=True)
             (folder / part).mkdir()
         (folder / "config/log4j2.properties").write_text(_LOGGING)
-        (folder / "config/opensearch.yml").write_text(json.dumps(_server_settings(folder)))
+        (folder / "config/opensearch.yml").write_text(json.dumps(self.settings(folder)))
         account.hand_over(folder)
         command = [str(java), *_java_options(server, folder, self._heap_mb), "org.opensearch.bootstrap.OpenSearch"]
         with (self.home / "node.out").open("wb") as output:
