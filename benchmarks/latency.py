@@ -53,7 +53,7 @@ def copy_for_baseline(cluster: Cluster) -> None:
 
 
 def compare(cluster: Cluster, site: str, queries: Sequence[str]) -> bool:
-    sides = (_baseline(cluster), _getter(f"{site}/api/search"))
+    sides = (_baseline(cluster), getter(f"{site}/api/search"))
     _in_turn(sides, queries)
     theirs, ours = _in_turn(sides, queries)
     rig.show("baseline, straight to the node", theirs)
@@ -70,29 +70,29 @@ def other_ways(cluster: Cluster, site: str, queries: Sequence[str]) -> None:
         )
 
     ways: dict[str, Ask] = {
-        "/search, with facets, related and best bets": _getter(f"{site}/search"),
-        "/api/complete, less the last two letters": lambda text: _getter(f"{site}/api/complete")(text[:-2]),
+        "/search, with facets, related and best bets": getter(f"{site}/search"),
+        "/api/complete, less the last two letters": lambda text: getter(f"{site}/api/complete")(text[:-2]),
         "stored template, straight to the node": template,
     }
     _in_turn(list(ways.values()), queries[1::8])
     for name, times in zip(ways, _in_turn(list(ways.values()), queries[::4]), strict=True):
         rig.show(name, times)
-    for name, ask in (("baseline", _baseline(cluster)), ("/api/search", _getter(f"{site}/api/search"))):
+    for name, ask in (("baseline", _baseline(cluster)), ("/api/search", getter(f"{site}/api/search"))):
         with ThreadPoolExecutor(CLIENTS) as clients:
             started = time.perf_counter()
-            times = list(clients.map(_timed, cycle([ask]), queries))
+            times = list(clients.map(timed, cycle([ask]), queries))
             rig.show(f"{name}, {CLIENTS} clients: {len(times) / (time.perf_counter() - started):,.0f} a second", times)
 
 
 def _during_a_crawl(config: Config, seeds: str, site: str, queries: Sequence[str]) -> None:
     """With a new state, the crawl fetches every page again and writes it to the index that is being searched."""
-    ask, times, texts = _getter(f"{site}/api/search"), [], cycle(queries)
+    ask, times, texts = getter(f"{site}/api/search"), [], cycle(queries)
     with (
         tempfile.TemporaryDirectory() as home,
         rig.running(replace(config, pardosa_home=home), "crawl", seeds) as crawl,
     ):
         while crawl.poll() is None:
-            times.append(_timed(ask, next(texts)))
+            times.append(timed(ask, next(texts)))
             time.sleep(0.05)
     rig.show("/api/search, during a crawl at full speed", times)
 
@@ -106,7 +106,7 @@ def _baseline(cluster: Cluster) -> Ask:
     return ask
 
 
-def _getter(url: str) -> Ask:
+def getter(url: str) -> Ask:
     def ask(text: str) -> object:
         reply = _http.request("GET", url, fields={"q": text})
         # A few entries of the manuals' indexes, such as "**", have no word to search for.
@@ -118,10 +118,10 @@ def _getter(url: str) -> Ask:
 
 
 def _in_turn(ways: Sequence[Ask], queries: Sequence[str]) -> list[Sequence[float]]:
-    return list(zip(*([_timed(ask, text) for ask in ways] for text in queries), strict=True))
+    return list(zip(*([timed(ask, text) for ask in ways] for text in queries), strict=True))
 
 
-def _timed(ask: Ask, text: str) -> float:
+def timed(ask: Ask, text: str) -> float:
     started = time.perf_counter()
     ask(text)
     return time.perf_counter() - started

@@ -1,0 +1,114 @@
+"""The docweb once and ten times over, in distinct pages: time and memory per page, the link pass, and query latency.
+
+    python -m benchmarks.tenfold --shared PATH [--times N]
+
+Each copy has made-up words of its own strewn through its text, so that no page folds into its twin. So has the
+single one. A first crawl of that, not counted, warms the node.
+"""
+
+import argparse
+import os
+import re
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from itertools import cycle
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import docweb, latency, rig
+from benchmarks.crawl import Timing, timed_crawl
+from benchmarks.relevance_sets import KNOWN_ITEM_SITES, known_items
+from engine.frontier import copies, runs
+from engine.frontier.database import state_path
+from engine.upkeep.settle import settle
+from engine.upkeep.stores import Stores
+
+_TEXT = re.compile(rb"(?<=>)[^<]{24,}")
+_SOME_WORDS = re.compile(rb"(?:\S+\s+){1,8}|\S+")
+
+
+class Size(NamedTuple):
+    pages: int
+    timing: Timing
+
+
+def make_distinct(source: Path, target: Path, copy: int) -> None:
+    words = cycle(f"z{copy}q{number} ".encode() for number in range(997))
+
+    def strew(text: re.Match[bytes]) -> bytes:
+        return b"".join(next(words) + some for some in _SOME_WORDS.findall(text[0])) or text[0]
+
+    for folder, _, names in os.walk(source):
+        (there := target / Path(folder).relative_to(source)).mkdir(parents=True)
+        for path in (Path(folder, name) for name in names):
+            if ".html" in path.name and path.exists():
+                (there / path.name).write_bytes(_TEXT.sub(strew, path.read_bytes()))
+            else:
+                (there / path.name).symlink_to(path)
+
+
+def measure(shared: Path, sites: Path, queries: list[str]) -> Size:
+    with docweb.served(shared, sites=sites) as web, rig.scratch("tenfold") as config:
+        timing = timed_crawl(config, str(web.seeds_file))
+        stores = Stores(config, print)
+        pages = runs.page_count(stores.database)
+        if not queries:
+            return Size(pages, timing)
+        with stores.database.write() as connection:
+            copies.mark_stale(connection)
+        started = time.perf_counter()
+        settle(stores)
+        again = time.perf_counter() - started
+        costs = (1000 * seconds / pages for seconds in (timing.whole, timing.crawler_cpu, timing.node_cpu))
+        print(
+            "{:,} pages in {:.0f} s: {:.2f} ms a page; CPU {:.2f} ms, node {:.2f} ms".format(
+                pages, timing.whole, *costs
+            )
+        )
+        print(f"  peak memory {timing.peak_mb:.0f} MB, {1024 * timing.peak_mb / pages:.1f} kB a page")
+        print(f"  link pass {timing.whole - timing.searchable:.1f} s, and {again:.1f} s when nothing has changed")
+        stats = stores.cluster.request("GET", f"/{stores.cluster.index}*/_stats/store")["_all"]["primaries"]["store"]
+        state = state_path(config).stat().st_size if state_path(config).exists() else float("nan")
+        print(f"  bytes a page: index {stats['size_in_bytes'] / pages:,.0f} before merging, state {state / pages:,.0f}")
+        with rig.serving(config, "--no-crawl") as site:
+            ask = latency.getter(f"{site}/api/search")
+            rig.show("  /api/search", [latency.timed(ask, text) for text in queries * 2][len(queries) :])
+    return Size(pages, timing)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--shared", type=Path, required=True)
+    parser.add_argument("--times", type=int, default=10)
+    arguments = parser.parse_args()
+    shared = arguments.shared
+    queries = [query.text for site in KNOWN_ITEM_SITES for query in known_items(shared, site, "")][::8]
+    table = [line.split("\t") for line in (shared / "docweb/sites.tsv").read_text().splitlines() if line[0] != "#"]
+    with tempfile.TemporaryDirectory() as name, docweb.served(shared) as original:
+        (folder := Path(name)).chmod(0o755)
+        rows = []
+        with ProcessPoolExecutor() as pool:
+            jobs = []
+            for copy in range(arguments.times):
+                for site, package, root, *rest in table:
+                    target = folder / f"{site}-{copy}"
+                    jobs.append(pool.submit(make_distinct, original.access_log.parent / site / root, target, copy))
+                    rows.append("\t".join([site, package, str(target), *rest]))
+            for job in jobs:
+                job.result()
+        (once := folder / "once.tsv").write_text("\n".join(rows[: len(table)]))
+        (many := folder / "many.tsv").write_text("\n".join(rows))
+        measure(shared, once, [])
+        small, large = measure(shared, once, queries), measure(shared, many, queries)
+    growth = large.pages / small.pages
+    seconds, memory = large.timing.whole / small.timing.whole, large.timing.peak_mb / small.timing.peak_mb
+    print(
+        f"{growth:.1f} times the pages. A page: time {seconds / growth:.2f}, memory {memory / growth:.2f} (target 1.3)"
+    )
+    return int(max(seconds, memory) / growth > 1.3)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
