@@ -1,6 +1,6 @@
 """Relevance through the real crawl and the real search service, beside plain BM25 on the same pages.
 
-    python -m benchmarks.relevance --shared PATH --seeds FILE
+    python -m benchmarks.relevance --shared PATH --seeds FILE [--meaning] [--keep]
 
 FILE holds the seeds that `docweb serve` prints. The weights were tuned on the first, third, fifth ... query of each
 set, so the others are held out. The exit status is 1 if a mean misses its target.
@@ -10,10 +10,12 @@ import argparse
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import Literal
 
 from msgspec.structs import replace
@@ -28,9 +30,11 @@ from engine.query.tree import QueryError
 from engine.search.model import SearchRequest
 from engine.search.service import SearchService
 
-Row = list[float]  # Tuned half, held-out half and all queries: first Pardosa's, then plain BM25's.
+Row = list[float]  # Tuned half, held-out half and all queries: Pardosa's, plain BM25's, then any with meaning.
 KNOWN_ITEM_TARGET = 0.80
 COLLECTION_TARGET = 0.515
+MEANING_TARGET = 0.575
+MEANING_EXTRA_MS = 25
 
 
 def main() -> int:
@@ -38,18 +42,21 @@ def main() -> int:
     parser.add_argument("--shared", type=Path, required=True)
     parser.add_argument("--seeds", type=Path, required=True)
     parser.add_argument("--keep", action="store_true", help="keep the indices, and use any that were kept before")
+    parser.add_argument("--meaning", action="store_true", help="also embed the pages, and search them by meaning")
     arguments = parser.parse_args()
     base = configuration.load()
-    base = replace(base, elasticsearch_servers=base.elasticsearch_servers or tuple(connect(base, print).servers))
-    print(f"{'':<12}{'Pardosa':>27}{'plain BM25':>27}\n{'':<12}" + f"{'tuned':>9}{'held out':>9}{'all':>9}" * 2)
+    servers = base.elasticsearch_servers or tuple(connect(base, print).servers)
+    base = replace(base, elasticsearch_servers=servers, pardosa_semantic=arguments.meaning)
+    engines = ["Pardosa", "plain BM25", *["with meaning"] * arguments.meaning]
+    print(" " * 12 + "".join(f"{name:>27}" for name in engines))
+    print(" " * 12 + f"{'tuned':>9}{'held out':>9}{'all':>9}" * len(engines))
 
     hosts = _docweb_hosts(arguments.shared, arguments.seeds)
+    items = {site: sets.known_items(arguments.shared, site, hosts[site]) for site in sets.KNOWN_ITEM_SITES}
     with _crawled(base, "docweb", str(arguments.seeds), arguments.keep) as config:
-        rows = [
-            _compare(site, config, sets.known_items(arguments.shared, site, hosts[site]), sets.reciprocal_rank, "all")
-            for site in sets.KNOWN_ITEM_SITES
-        ]
-    known = _show("MRR@10", [fmean(column) for column in zip(*rows, strict=True)])
+        rows = [_compare(site, config, queries, sets.reciprocal_rank, "all") for site, queries in items.items()]
+        known = _show("MRR@10", [fmean(column) for column in zip(*rows, strict=True)])
+        extra_ms = _extra_ms(config, [it.text for each in items.values() for it in each]) if arguments.meaning else 0
 
     rows = []
     for name in sets.COLLECTIONS:
@@ -57,6 +64,8 @@ def main() -> int:
         with served(pages.get) as seed, _crawled(base, name, seed, arguments.keep) as config:
             rows.append(_compare(name, config, sets.questions(arguments.shared, name), sets.ndcg, "any"))
     asked = _show("nDCG@10", [fmean(column) for column in zip(*rows, strict=True)])
+    if arguments.meaning and (known[8] < known[2] or asked[8] < MEANING_TARGET or extra_ms > MEANING_EXTRA_MS):
+        return 1
     return int(known[2] < KNOWN_ITEM_TARGET or asked[2] < max(COLLECTION_TARGET, asked[5]))
 
 
@@ -74,14 +83,21 @@ def _crawled(base: Config, name: str, seeds: str, keep: bool) -> Iterator[Config
         _delete(cluster)
         with tempfile.TemporaryDirectory() as home:
             fast = replace(config, pardosa_home=home, download_delay=0, concurrent_requests_per_domain=8)
-            command = [sys.executable, "-m", "engine.commands", "crawl", seeds]
-            subprocess.run(command, env=configuration.as_environment(fast), check=True, stdout=sys.stderr)
+            _pardosa(replace(fast, pardosa_semantic=False), "crawl", seeds)
         _copy_for_plain_bm25(cluster)
+    if config.pardosa_semantic:
+        with tempfile.TemporaryDirectory() as home:
+            _pardosa(replace(config, pardosa_home=home), "embed")  # Kept vectors are only checked.
     try:
         yield config
     finally:
         if not keep:
             _delete(cluster)
+
+
+def _pardosa(config: Config, *arguments: str) -> None:
+    command = [sys.executable, "-m", "engine.commands", *arguments]
+    subprocess.run(command, env=configuration.as_environment(config), check=True, stdout=sys.stderr)
 
 
 def _indices(cluster: Cluster) -> list[str]:
@@ -105,9 +121,9 @@ def _compare(
     name: str, config: Config, queries: Sequence[sets.Query], measure: sets.Measure, match: Literal["all", "any"]
 ) -> Row:
     cluster = connect(config)
-    service = SearchService(cluster, config)
+    by_words, *by_meaning = _services(config)
 
-    def pardosa(text: str) -> list[str]:
+    def pardosa(service: SearchService, text: str) -> list[str]:
         try:
             found = service.search(SearchRequest(text, n=sets.DEPTH, match=match, snippets=False))
         except QueryError:
@@ -120,10 +136,31 @@ def _compare(
         return [hit["_source"]["url"] for hit in reply["hits"]["hits"]]
 
     row = []
-    for engine in (pardosa, plain):
+    engines: list[Callable[[str], list[str]]] = [partial(pardosa, by_words), plain]
+    for engine in (*engines, *(partial(pardosa, service) for service in by_meaning)):
         scores = [measure(query, engine(query.text)) for query in queries]
         row += [fmean(scores[::2]), fmean(scores[1::2]), fmean(scores)]
     return _show(name, row)
+
+
+def _services(config: Config) -> list[SearchService]:
+    """The one that goes by words alone, and the one with meaning if that is on."""
+    switches = dict.fromkeys([False, config.pardosa_semantic])
+    return [SearchService(connect(config), replace(config, pardosa_semantic=on)) for on in switches]
+
+
+def _extra_ms(config: Config, texts: Sequence[str]) -> float:
+    """Each query is timed both ways in turn, with snippets. Which way goes first alternates."""
+    times: dict[SearchService, list[float]] = {service: [] for service in _services(config)}
+    for number, text in enumerate(texts):
+        for service in list(times)[:: 1 if number % 2 else -1]:
+            started = time.perf_counter()
+            with suppress(QueryError):
+                service.search(SearchRequest(text))
+            times[service].append(1000 * (time.perf_counter() - started))
+    by_words, by_meaning = map(median, times.values())
+    print(f"Median search: {by_words:.1f} ms by words, {by_meaning:.1f} ms with meaning", flush=True)
+    return by_meaning - by_words
 
 
 def _show(name: str, row: Row) -> Row:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from engine.meaning.encoder import Encoder
 from engine.meaning.neighbours import Neighbours
 from engine.meaning.vectors import unit
 
-_BEST_PASSAGE_SHARE = 0.5  # The rest of a page's likeness is that of all its passages together.
+_BEST_SHARE = 0.7  # Of a page's likeness, from its best passage. The rest is from all of its passages together.
 _UNRELATED = (
     "how to prune apple trees",
     "The treaty was signed after long talks between the two kings.",
@@ -25,6 +26,12 @@ def chance_cosine(encoder: Encoder, query_prefix: str, page_prefix: str) -> floa
     return float(np.clip(np.mean(np.array(pages) @ query), 0, 0.95))
 
 
+class Measured(NamedTuple):
+    pages: list[str]
+    likeness: np.ndarray
+    centres: np.ndarray  # A row of length 1 for each page.
+
+
 @dataclass(frozen=True)
 class Likeness:
     vector: np.ndarray
@@ -32,18 +39,24 @@ class Likeness:
     chance: float
     floor: float
 
-    def of(self, pages: Iterable[str]) -> dict[str, float]:
+    def of(self, pages: Iterable[str]) -> Measured:
         """Pages without vectors are left out."""
-        return {page: self._of_passages(rows) for page, rows in self.neighbours.vectors(pages).items()}
+        found = self.neighbours.vectors(pages)
+        centres = np.array([centre(rows) for rows in found.values()]).reshape(-1, len(self.vector))
+        best = np.array([(rows @ self.vector).max() for rows in found.values()])
+        whole = np.einsum("id,d->i", centres, self.vector)
+        return Measured(list(found), self._scaled(_BEST_SHARE * best + (1 - _BEST_SHARE) * whole), centres)
+
+    def of_rows(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """How like the others, taken together, each row is."""
+        return self._scaled(np.einsum("id,d->i", rows, centre(others)))
 
     def nearest(self, passages: int) -> list[str]:
         """The pages of so many nearest passages, of those that reach the floor. The nearest comes first."""
         return self.neighbours.nearest(self.vector, passages, self.chance + self.floor * (1 - self.chance))
 
-    def _of_passages(self, rows: np.ndarray) -> float:
-        best, whole = float((rows @ self.vector).max()), float(centre(rows) @ self.vector)
-        cosine = _BEST_PASSAGE_SHARE * best + (1 - _BEST_PASSAGE_SHARE) * whole
-        return max(0, (cosine - self.chance) / (1 - self.chance))
+    def _scaled(self, cosines: np.ndarray) -> np.ndarray:
+        return np.asarray(((cosines - self.chance) / (1 - self.chance)).clip(min=0))
 
 
 def centre(rows: np.ndarray) -> np.ndarray:

@@ -7,12 +7,14 @@ from engine.query.dsl import Json
 from engine.search import ranking
 from engine.search.model import TOP_SCORE, Explanation
 from engine.search.pages import Pages
+from engine.search.plan import Plan
 
 
-def explain(pages: Pages, hits: Sequence[Json], parts: ranking.Parts, best: float, linked: str) -> list[Explanation]:
+def explain(pages: Pages, hits: Sequence[Json], plan: Plan, best: float, linked: str) -> list[Explanation]:
     these = [{"ids": {"values": [hit["_id"] for hit in hits]}}]
-    factors = ranking.factors()
-    queries = [{"bool": {"filter": these, "should": clauses}} for clauses in parts.values()]
+    parts, factors = plan.parts, ranking.factors()
+    # A page that was found by meaning alone has no points for the words that it does have.
+    queries = [{"bool": {"filter": [*these, plan.matching], "should": clauses}} for clauses in parts.values()]
     queries += [
         ranking.multiplied({"constant_score": {"filter": these[0]}}, functions) for functions in factors.values()
     ]
@@ -22,8 +24,8 @@ def explain(pages: Pages, hits: Sequence[Json], parts: ranking.Parts, best: floa
     for hit in hits:
         values = [score.get(hit["_id"], 0) for score in scores]
         points = {name: value for name, value in zip(parts, values, strict=False) if value}
-        if hit.get("meaning"):  # It was added after the factors.
-            points["meaning"] = hit["meaning"] / (prod(values[len(parts) :]) or 1)
+        scale = prod(values[len(parts) :]) or 1  # The points for meaning were added after the factors.
+        points |= {name: value / scale for name, value in hit.get("points", {}).items()}
         points = points or {"match": ranking.BASE}
         explanations.append(
             Explanation(

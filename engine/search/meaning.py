@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from engine import urls
 from engine.query.dsl import Json, any_of, none_of
 from engine.query.tree import Group, Node, Term, is_plain, walk, wanted_terms
-from engine.search import blending, ranking
-from engine.search.blending import Candidate
+from engine.search import ranking
+from engine.search.model import MAX_REACH
 from engine.search.pages import Pages
-from engine.search.plan import Plan
 
 if TYPE_CHECKING:
     from engine.meaning.likeness import Likeness
+    from engine.search.blending import Ranked
 
 WINDOW = 100  # So many of the best pages by words are ranked again.
 NEIGHBOURS = 20  # At most so many pages join them by meaning alone.
@@ -27,8 +27,14 @@ class Question(NamedTuple):
     exact: tuple[Node, ...]  # What every page that is found by meaning must still satisfy.
 
 
+class Sense(NamedTuple):
+    likeness: "Likeness"
+    conditions: list[Json]  # The question's exact parts, compiled.
+    any_word: bool
+
+
 class Blend(NamedTuple):
-    reply: Json  # As the server's own. A hit's `meaning` is the part of its score that comes from there.
+    reply: Json  # As the server's own. A hit's `points` are the parts of its score that are not for words.
     strangers: int  # How many of the total were found by meaning alone.
 
 
@@ -52,34 +58,31 @@ def question(tree: Group, *, match_case: bool) -> Question | None:
 def neighbours(pages: Pages, likeness: "Likeness", conditions: Sequence[Json], most: int) -> dict[str, float]:
     """The likeness of the nearest pages that may be shown, nearest first."""
     for passages in (_PASSAGES, _PASSAGES_UNDER_CONDITIONS):
-        nearest = likeness.nearest(max(passages, 5 * most))
+        nearest = likeness.nearest(min(max(passages, 5 * most), MAX_REACH))
         query = {"bool": {"filter": [_among(nearest), *conditions, none_of(*ranking.JUNK)]}}
         hits = pages.search({"query": query, "size": len(nearest), **_BRIEFLY})["hits"]["hits"] if nearest else []
         allowed = set(map(_id, hits))
         if len(allowed) >= min(most, len(nearest)):
             break
     found = likeness.of([page for page in nearest if page in allowed][:most])
-    return dict(sorted(found.items(), key=lambda item: -item[1]))
+    return dict(sorted(zip(found.pages, found.likeness.tolist(), strict=True), key=lambda item: -item[1]))
 
 
-def blended(
-    pages: Pages, body: Json, plan: Plan, likeness: "Likeness", conditions: Sequence[Json], linked: str
-) -> Blend:
+def blended(pages: Pages, body: Json, matching: Json, sense: Sense, linked: str) -> Blend:
     """Answers the request in `body`. Its totals and counts include the pages that only meaning finds."""
-    near = _among(list(neighbours(pages, likeness, conditions, NEIGHBOURS)))
-    widened = body | {"query": ranking.scored([any_of([plan.matching, near])], plan.parts)}
-    of_near: Json = {"size": 0, "query": near, "aggs": {"strangers": {"filter": none_of(plan.matching)}}}
+    near = _among(list(neighbours(pages, sense.likeness, sense.conditions, NEIGHBOURS)))
+    either = any_of([body["query"], {"constant_score": {"filter": near, "boost": ranking.BASE}}])
+    widened = body | {"query": either}
+    of_near: Json = {"size": 0, "query": near, "aggs": {"strangers": {"filter": none_of(matching)}}}
     if "sort" in body:
         reply, near_reply = pages.search_each([widened, of_near], linked)
     else:
         head = {name: value for name, value in widened.items() if name != "_source"} | _BRIEFLY | {"from": 0}
-        of_near |= _BRIEFLY | {"size": NEIGHBOURS, "query": ranking.scored([near], plan.parts)}
+        of_near |= _BRIEFLY | {"size": NEIGHBOURS, "query": {"bool": {"must": [either], "filter": [near]}}}
         of_near |= {"post_filter": body["post_filter"]} if "post_filter" in body else {}
         reply, near_reply = pages.search_each([head | {"size": WINDOW}, of_near], linked)
-        best, joining = ([_candidate(hit) for hit in each["hits"]["hits"]] for each in (reply, near_reply))
-        if best:
-            likenesses = likeness.of({page.id for page in (*best, *joining)})
-            ranked = blending.ranked(best, joining, likenesses, more_follow=len(best) == WINDOW)
+        if best := reply["hits"]["hits"]:
+            ranked = _ranked(best, near_reply["hits"]["hits"], sense)
             reply["hits"] |= {"max_score": ranked[0].score, "hits": _asked_for(pages, widened, ranked, linked)}
     return Blend(reply, near_reply["aggregations"]["strangers"]["doc_count"])
 
@@ -91,12 +94,12 @@ def fetch(pages: Pages, scores: dict[str, float], source: Sequence[str], linked:
     return [hits[page] | {"_score": score} for page, score in scores.items() if page in hits]
 
 
-def _asked_for(pages: Pages, body: Json, ranked: Sequence[blending.Ranked], linked: str) -> list[Json]:
+def _asked_for(pages: Pages, body: Json, ranked: Sequence["Ranked"], linked: str) -> list[Json]:
     """The stretch of results that `body` names. After the ranked pages, the rest follow in their order by words."""
     first, size = body["from"], body["size"]
     shown = {page.id: page for page in ranked[first : first + size]}
     found = fetch(pages, {page.id: page.score for page in shown.values()}, body["_source"], linked)
-    hits = [hit | {"meaning": shown[hit["_id"]].meaning} for hit in found]
+    hits = [hit | {"points": shown[hit["_id"]].points} for hit in found]
     if len(shown) < size and len(ranked) >= WINDOW:
         others = [none_of(_among([page.id for page in ranked])), body.get("post_filter", {"match_all": {}})]
         rest = {"from": max(0, first - len(ranked)), "size": size - len(shown), "aggs": {}}
@@ -104,9 +107,16 @@ def _asked_for(pages: Pages, body: Json, ranked: Sequence[blending.Ranked], link
     return hits
 
 
-def _candidate(hit: Json) -> Candidate:
-    fields = hit["fields"]
-    return Candidate(_id(hit), hit["_score"], junk="spam" in fields or any(fields.get("link_farm", ())))
+def _ranked(best: Sequence[Json], joining: Sequence[Json], sense: Sense) -> list["Ranked"]:
+    """A joining page that falls behind the whole window is left to find its place among the pages after it."""
+    from engine.search import blending  # A search by words does not pay for NumPy.
+
+    hits = {_id(hit): hit for hit in (*best, *joining)}
+    scores = {page: hit["_score"] for page, hit in hits.items()}
+    junk = {page for page, hit in hits.items() if "spam" in hit["fields"] or any(hit["fields"].get("link_farm", ()))}
+    lowest = best[-1]["_score"] if len(best) == WINDOW else 0
+    ranked = blending.ranked(scores, junk, sense.likeness, any_word=sense.any_word)
+    return [page for page in ranked if page.score >= lowest]
 
 
 def _id(hit: Json) -> str:

@@ -183,7 +183,8 @@ class SearchService:
         question = meaning.question(typed, match_case=compiler.match_case) if linked != "only" else None
         if question and (reader := self._keeper.reader()) and (likeness := reader.to_text(question.text)):
             conditions = [compiler.compile(self._synonyms.current().expand(part)) for part in question.exact]
-            return meaning.blended(self._pages, body, search.plan, likeness, conditions, linked)
+            sense = meaning.Sense(likeness, conditions, compiler.match_any and " " in question.text)
+            return meaning.blended(self._pages, body, search.plan.matching, sense, linked)
         return meaning.Blend(self._pages.search(body, linked), strangers=0)
 
     def _results(self, search: _Search, hits: list[Json], best: float, marker: Marker) -> list[Result]:
@@ -193,7 +194,7 @@ class SearchService:
         results = [to_result(hit, best, marker, request.fields, snippets=request.snippets) for hit in (*pinned, *hits)]
         ranked = results[len(pinned) :]
         if request.explain and hits:
-            reasons = explain(self._pages, hits, search.plan.parts, best, request.linked)
+            reasons = explain(self._pages, hits, search.plan, best, request.linked)
             ranked = [replace(result, explanation=reason) for result, reason in zip(ranked, reasons, strict=True)]
         return [replace(result, pinned=True, score=TOP_SCORE) for result in results[: len(pinned)]] + ranked
 
