@@ -137,7 +137,8 @@ def _compare(
 
     row = []
     engines: list[Callable[[str], list[str]]] = [partial(pardosa, by_words), plain]
-    for engine in (*engines, *(partial(pardosa, service) for service in by_meaning)):
+    engines += [partial(pardosa, service) for service in by_meaning]
+    for engine in engines:
         scores = [measure(query, engine(query.text)) for query in queries]
         row += [fmean(scores[::2]), fmean(scores[1::2]), fmean(scores)]
     return _show(name, row)

@@ -35,7 +35,7 @@ class Sense(NamedTuple):
 
 class Blend(NamedTuple):
     reply: Json  # As the server's own. A hit's `points` are the parts of its score that are not for words.
-    strangers: int  # How many of the total were found by meaning alone.
+    by_meaning_alone: bool  # It has pages, but none that matches by its words.
 
 
 def question(tree: Group, *, match_case: bool) -> Question | None:
@@ -70,21 +70,26 @@ def neighbours(pages: Pages, likeness: "Likeness", conditions: Sequence[Json], m
 
 def blended(pages: Pages, body: Json, matching: Json, sense: Sense, linked: str) -> Blend:
     """Answers the request in `body`. Its totals and counts include the pages that only meaning finds."""
-    near = _among(list(neighbours(pages, sense.likeness, sense.conditions, NEIGHBOURS)))
-    either = any_of([body["query"], {"constant_score": {"filter": near, "boost": ranking.BASE}}])
-    widened = body | {"query": either}
-    of_near: Json = {"size": 0, "query": near, "aggs": {"strangers": {"filter": none_of(matching)}}}
+    near = list(neighbours(pages, sense.likeness, sense.conditions, NEIGHBOURS))
+    body = body | {
+        "query": any_of([body["query"], {"constant_score": {"filter": _among(near), "boost": ranking.BASE}}])
+    }
     if "sort" in body:
-        reply, near_reply = pages.search_each([widened, of_near], linked)
+        reply = pages.search(body, linked)
     else:
-        head = {name: value for name, value in widened.items() if name != "_source"} | _BRIEFLY | {"from": 0}
-        of_near |= _BRIEFLY | {"size": NEIGHBOURS, "query": {"bool": {"must": [either], "filter": [near]}}}
-        of_near |= {"post_filter": body["post_filter"]} if "post_filter" in body else {}
-        reply, near_reply = pages.search_each([head | {"size": WINDOW}, of_near], linked)
-        if best := reply["hits"]["hits"]:
-            ranked = _ranked(best, near_reply["hits"]["hits"], sense)
-            reply["hits"] |= {"max_score": ranked[0].score, "hits": _asked_for(pages, widened, ranked, linked)}
-    return Blend(reply, near_reply["aggregations"]["strangers"]["doc_count"])
+        head = {name: value for name, value in body.items() if name != "_source"} | _BRIEFLY | {"from": 0}
+        reply = pages.search(head | {"size": WINDOW}, linked)
+        if best := {_id(hit): hit for hit in reply["hits"]["hits"]}:
+            joining = []
+            if sense.any_word and len(best) == WINDOW and (behind := [page for page in near if page not in best]):
+                these = {"bool": {"must": [body["query"]], "filter": [_among(behind)]}}
+                joining = pages.search(head | {"query": these, "size": len(behind), "aggs": {}}, linked)["hits"]["hits"]
+            ranked = _ranked(best, joining, sense)
+            reply["hits"] |= {"max_score": ranked[0].score, "hits": _asked_for(pages, body, ranked, linked)}
+    if not 0 < reply["hits"]["total"]["value"] <= len(near):
+        return Blend(reply, by_meaning_alone=False)
+    by_words = pages.search({"size": 0, "query": {"bool": {"filter": [matching]}}}, linked)["hits"]["total"]["value"]
+    return Blend(reply, by_meaning_alone=not by_words)
 
 
 def fetch(pages: Pages, scores: dict[str, float], source: Sequence[str], linked: str = "exclude") -> list[Json]:
@@ -107,14 +112,14 @@ def _asked_for(pages: Pages, body: Json, ranked: Sequence["Ranked"], linked: str
     return hits
 
 
-def _ranked(best: Sequence[Json], joining: Sequence[Json], sense: Sense) -> list["Ranked"]:
+def _ranked(best: dict[str, Json], joining: Sequence[Json], sense: Sense) -> list["Ranked"]:
     """A joining page that falls behind the whole window is left to find its place among the pages after it."""
     from engine.search import blending  # A search by words does not pay for NumPy.
 
-    hits = {_id(hit): hit for hit in (*best, *joining)}
+    hits = best | {_id(hit): hit for hit in joining}
     scores = {page: hit["_score"] for page, hit in hits.items()}
     junk = {page for page, hit in hits.items() if "spam" in hit["fields"] or any(hit["fields"].get("link_farm", ()))}
-    lowest = best[-1]["_score"] if len(best) == WINDOW else 0
+    lowest = min(scores[page] for page in best) if len(best) == WINDOW else 0
     ranked = blending.ranked(scores, junk, sense.likeness, any_word=sense.any_word)
     return [page for page in ranked if page.score >= lowest]
 

@@ -160,7 +160,7 @@ class SearchService:
 
     def _run(self, request: SearchRequest, typed: Group) -> _Found:
         search = self._prepare(request, typed)
-        reply, strangers = self._ask(search, typed)
+        reply, by_meaning_alone = self._ask(search, typed)
         hits, terms = reply["hits"]["hits"], list(wanted_terms(search.tree))
         total, marker = reply["hits"]["total"]["value"] + len(search.pinned), Marker(terms)
         bets = (
@@ -176,7 +176,7 @@ class SearchService:
             best_bets=[to_result(hit, bets[0]["_score"], marker) for hit in bets],
             facets=facets.read(reply["aggregations"]) if request.facets else {},
         )
-        return _Found(results, total > strangers)
+        return _Found(results, bool(search.pinned) or (total > 0 and not by_meaning_alone))
 
     def _ask(self, search: _Search, typed: Group) -> meaning.Blend:
         body, linked, compiler = self._body(search), search.request.linked, search.compiler
@@ -185,7 +185,7 @@ class SearchService:
             conditions = [compiler.compile(self._synonyms.current().expand(part)) for part in question.exact]
             sense = meaning.Sense(likeness, conditions, compiler.match_any and " " in question.text)
             return meaning.blended(self._pages, body, search.plan.matching, sense, linked)
-        return meaning.Blend(self._pages.search(body, linked), strangers=0)
+        return meaning.Blend(self._pages.search(body, linked), by_meaning_alone=False)
 
     def _results(self, search: _Search, hits: list[Json], best: float, marker: Marker) -> list[Result]:
         request = search.request
