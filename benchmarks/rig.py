@@ -6,7 +6,8 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -58,11 +59,12 @@ def running(config: Config, *arguments: str) -> Iterator["subprocess.Popen[str]"
             process.terminate()
 
 
-def run(config: Config, *arguments: str) -> None:
+def run(config: Config, *arguments: str) -> str:
     with running(config, *arguments) as process:
         said = process.communicate()[0]
     if process.returncode:
         sys.exit(f"pardosa {' '.join(arguments)} failed. {said}")
+    return said
 
 
 @contextmanager
@@ -76,6 +78,12 @@ def urls_held(cluster: Cluster) -> int:
     """The pages in the index, and the copies that were folded into them."""
     hits = (hit for batch in reading.scan(cluster, cluster.index, ["duplicates"]) for hit in batch)
     return sum(1 + len(hit["_source"].get("duplicates", ())) for hit in hits)
+
+
+def timed(action: Callable[..., object], *arguments: object) -> float:
+    started = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - started
 
 
 def percentile(times: Sequence[float], share: float) -> float:

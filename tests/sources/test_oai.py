@@ -197,11 +197,10 @@ def test_a_harvest_ends_when_nothing_is_new_and_when_every_answer_is_identify(se
     site, catalogue = serve({}), Catalogue(works(2))
     asked = host(site, catalogue)
     host(site, catalogue, "/stuck", lambda *_: Reply(catalogue.answer({"verb": "Identify"}), headers=XML))
-    crawl(f"{site.url}oai", f"{site.url}stuck")
+    assert "an unexpected reply" in crawl(f"{site.url}oai", f"{site.url}stuck", status=1).stderr
     asked.clear()
-    recrawl()
+    crawl(f"{site.url}oai", "--revisit", "all")
     assert len(indexed()) == 2 and [each["verb"] for each in asked if each] == ["Identify", "ListRecords"]
-    assert "an unexpected reply" in pardosa("status").stdout
 
 
 def test_a_harvest_that_is_killed_goes_on_from_its_token_and_loses_nothing(serve, indexed):
