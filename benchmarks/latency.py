@@ -80,7 +80,7 @@ def other_ways(cluster: Cluster, site: str, queries: Sequence[str]) -> None:
     for name, ask in (("baseline", _baseline(cluster)), ("/api/search", getter(f"{site}/api/search"))):
         with ThreadPoolExecutor(CLIENTS) as clients:
             started = time.perf_counter()
-            times = list(clients.map(timed, cycle([ask]), queries))
+            times = list(clients.map(rig.timed, cycle([ask]), queries))
             rig.show(f"{name}, {CLIENTS} clients: {len(times) / (time.perf_counter() - started):,.0f} a second", times)
 
 
@@ -92,7 +92,7 @@ def _during_a_crawl(config: Config, seeds: str, site: str, queries: Sequence[str
         rig.running(replace(config, pardosa_home=home), "crawl", seeds) as crawl,
     ):
         while crawl.poll() is None:
-            times.append(timed(ask, next(texts)))
+            times.append(rig.timed(ask, next(texts)))
             time.sleep(0.05)
     rig.show("/api/search, during a crawl at full speed", times)
 
@@ -118,13 +118,7 @@ def getter(url: str) -> Ask:
 
 
 def _in_turn(ways: Sequence[Ask], queries: Sequence[str]) -> list[Sequence[float]]:
-    return list(zip(*([timed(ask, text) for ask in ways] for text in queries), strict=True))
-
-
-def timed(ask: Ask, text: str) -> float:
-    started = time.perf_counter()
-    ask(text)
-    return time.perf_counter() - started
+    return list(zip(*([rig.timed(ask, text) for ask in ways] for text in queries), strict=True))
 
 
 if __name__ == "__main__":

@@ -74,7 +74,7 @@ def measure(shared: Path, sites: Path, queries: list[str]) -> Size:
         print(f"  bytes a page: index {stats['size_in_bytes'] / pages:,.0f} before merging, state {state / pages:,.0f}")
         with rig.serving(config, "--no-crawl") as site:
             ask = latency.getter(f"{site}/api/search")
-            rig.show("  /api/search", [latency.timed(ask, text) for text in queries * 2][len(queries) :])
+            rig.show("  /api/search", [rig.timed(ask, text) for text in queries * 2][len(queries) :])
     return Size(pages, timing)
 
 

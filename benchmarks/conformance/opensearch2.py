@@ -7,12 +7,12 @@ That server needs Java 17 or 21 on the PATH, such as Debian's default-jre-headle
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.rig import free_port
 from engine.config import Config
 from engine.index.distribution import Release
 from engine.index.node import LocalNode
@@ -24,14 +24,12 @@ _TESTS = ("tests/search", "tests/web/test_api.py", "tests/web/test_curl.py", "te
 def main() -> int:
     if not (java := shutil.which("java")):
         sys.exit("There is no java on the PATH. Install it with .ci/steps/web")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as home:
         release = Release("2.19.1", _SHA256, Path(java).resolve().parents[1])
-        node = LocalNode(Config(pardosa_home=home, pardosa_node_port=port), print, release)
+        node = LocalNode(Config(pardosa_home=home, pardosa_node_port=free_port()), print, release)
         node.start()
         try:
-            command = [sys.executable, "-m", "pytest", "-q", *(sys.argv[1:] or _TESTS)]
+            command = [sys.executable, "-m", "pytest", "-q", "-n", "3", *(sys.argv[1:] or _TESTS)]
             return subprocess.call(command, env=os.environ | {"PARDOSA_TEST_SERVER": node.url})
         finally:
             node.stop()
