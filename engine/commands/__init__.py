@@ -4,6 +4,7 @@ Only the chosen verb is imported, so a search never loads the crawler.
 """
 
 import argparse
+import io
 import os
 import sys
 from importlib import import_module
@@ -18,6 +19,8 @@ INTERRUPTED = 130
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Pages have characters that not every terminal does.
     arguments = _parser(argv).parse_args(argv)
     try:
         status: int = arguments.run(arguments, config.load(dict(arguments.settings)))

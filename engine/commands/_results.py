@@ -1,7 +1,6 @@
 """Search results on a terminal. The results go to standard output, and remarks about them to standard error."""
 
 import argparse
-import io
 import json
 import os
 import sys
@@ -31,8 +30,6 @@ def show(found: Results, arguments: argparse.Namespace, first: int = 1) -> None:
     if arguments.json:
         print(json.dumps(found.to_json()))  # As ASCII, so no control character reaches a terminal.
         return
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # Pages have characters that not every terminal does.
     for remark in found.notes:
         note(remark.message + ("" if remark.position is None else f" (character {remark.position + 1})"))
     if found.did_you_mean:

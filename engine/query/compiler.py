@@ -7,6 +7,7 @@ from engine.query import filters, words
 from engine.query.dsl import Json, all_of, any_of, multi_match, none_of
 from engine.query.fields import PAGE_FIELDS, STEMMED_SECTIONS
 from engine.query.proximity import Vocabulary, positional, stems_in_section
+from engine.query.spans import Analyse
 from engine.query.tree import And, Filter, Group, Near, Node, Not, Or, Required, Term, is_plain, wanted_terms
 
 
@@ -16,15 +17,14 @@ class Compiler:
     match_any: bool = False
     match_case: bool = False
     vocabulary: Vocabulary = field(default_factory=dict)
+    analyse: Analyse | None = None
 
     def compile(self, node: Node) -> Json:
         match node:
             case Filter():
                 return filters.clause(node)
             case Term() | Near():
-                found = (
-                    positional(node, self.languages, self.vocabulary) if isinstance(node, Near) else self._term(node)
-                )
+                found = self._near(node) if isinstance(node, Near) else self._term(node)
                 return all_of([found, _capitals(node)]) if self.match_case else found
             case Not((child,)):
                 return none_of(self.compile(child))
@@ -44,6 +44,9 @@ class Compiler:
             distinct = {(part.text if isinstance(part, Term) and is_plain(part) else part): part for part in choices}
             clauses.append(any_of([self.compile(part) for part in distinct.values()]))
         return all_of(clauses)
+
+    def _near(self, near: Near) -> Json:
+        return positional(near, self.languages, self.vocabulary, self.analyse)
 
     def _term(self, term: Term) -> Json:
         exact = [term.field] if term.field else PAGE_FIELDS

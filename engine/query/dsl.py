@@ -40,9 +40,17 @@ def clause_count(query: Json) -> int:
         case "function_score":
             return clause_count(body["query"]) + 2 * len(body["functions"])
         case "multi_match":
-            return len(body["fields"]) * (1 if body["type"] == "phrase" else len(words.split(body["query"])) or 1)
+            dropped = words.STOP_WORDS if body.get("analyzer") == words.WITHOUT_STOP_WORDS else ()
+            terms = [word for word in words.split(body["query"]) if word.lower() not in dropped]
+            return len(body["fields"]) * (1 if body["type"] == "phrase" else len(terms) or 1)
         case "intervals":
             return sum(_interval_ways(*body.values()))
+        case "span_near" | "span_or":
+            return sum(map(clause_count, body["clauses"]))
+        case "span_not":
+            return clause_count(body["include"]) + clause_count(body["exclude"])
+        case "span_field_masking":
+            return clause_count(body["query"])
         case "terms":
             return min(16, len(*body.values()))
     return 1

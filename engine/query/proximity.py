@@ -5,8 +5,9 @@ from itertools import groupby
 from os.path import commonprefix
 
 from engine.query import words
-from engine.query.dsl import MAX_CLAUSES, Json, any_of
+from engine.query.dsl import MAX_CLAUSES, Json, any_of, clause_count
 from engine.query.fields import PAGE_FIELDS, STEMMED_SECTIONS, fence
+from engine.query.spans import Analyse, Spans
 from engine.query.tree import Near, Node, Or, QueryError, Term, walk
 
 # The index's words that start with a prefix, by prefix and field.
@@ -25,7 +26,10 @@ def positional_prefixes(tree: Node) -> list[Term]:
     return found
 
 
-def positional(node: Near | Term, languages: Sequence[str], vocabulary: Vocabulary) -> Json:
+def positional(
+    node: Near | Term, languages: Sequence[str], vocabulary: Vocabulary, analyse: Analyse | None = None
+) -> Json:
+    """Without `analyse`, a chain goes on only from the tightest stretch of its earlier parts."""
     terms = [term for term in walk(node) if isinstance(term, Term)]
     named = {term.field for term in terms if term.field}
     if len(named) > 1:
@@ -34,14 +38,21 @@ def positional(node: Near | Term, languages: Sequence[str], vocabulary: Vocabula
         raise QueryError("this chain has more parts than the server takes. Use fewer words", node.start)
     field = named.pop() if named else None
     stems = [f"stems.{language}" for language in languages]
-    clauses = []
+    rules = []
     for name in [field] if field else PAGE_FIELDS:
         # The body's stems share its positions. The sections after them serve a query that names no field.
         twins = [(twin, field) for twin in stems] if name == "body" else []
-        clauses.append({"intervals": {name: _rule(node, name, [(f"{name}.stem", None), *twins], vocabulary)}})
+        rules.append((name, _rule(node, name, [(f"{name}.stem", None), *twins], vocabulary)))
     if field in STEMMED_SECTIONS[1:] and all(term.kind == "word" for term in terms):
-        clauses += [{"intervals": {twin: _rule(node, twin, [(twin, field)], vocabulary)}} for twin in stems]
-    return any_of(clauses)
+        rules += [(twin, _rule(node, twin, [(twin, field)], vocabulary)) for twin in stems]
+    intervals = any_of([{"intervals": {name: rule}} for name, rule in rules])
+    if analyse is None or not is_chain(node) or clause_count(intervals) > MAX_CLAUSES:
+        return intervals
+    return any_of([Spans(name, analyse, vocabulary).query(rule) for name, rule in rules])
+
+
+def is_chain(node: Node) -> bool:
+    return isinstance(node, Near) and sum(isinstance(inner, Near) for inner in walk(node)) > 1
 
 
 def stems_in_section(text: str, field: str, section: str | None) -> Json:

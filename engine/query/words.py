@@ -7,7 +7,8 @@ from itertools import groupby, pairwise
 
 from engine.query.fields import MAPPING
 
-# Lucene's English list, which the `stem_without_stop_words` analyzer drops.
+WITHOUT_STOP_WORDS = "stem_without_stop_words"
+# Lucene's English list, which that analyzer drops.
 STOP_WORDS = frozenset(
     re.findall(
         r"\w+",

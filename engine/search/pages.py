@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
+from functools import lru_cache
 
 import msgspec
 
@@ -17,6 +18,7 @@ from engine.search.model import NotFoundError, NothingCrawledError
 
 MAX_PREFIX_WORDS = 1000
 _LANGUAGES_SECONDS = 5.0
+_ANALYSED_TEXTS = 1000
 
 
 class Pages:
@@ -25,6 +27,7 @@ class Pages:
         self._show_private = show_private
         self._languages: tuple[str, ...] = ()
         self._languages_due = 0.0
+        self._analysed = lru_cache(_ANALYSED_TEXTS)(self._ask_for_terms)
 
     def visible(self, body: Json) -> Json:
         if self._show_private:
@@ -78,6 +81,13 @@ class Pages:
                     problem = f"over {MAX_PREFIX_WORDS:,} words start with {prefix}, too many to place. Add a letter"
                     raise QueryError(problem, term.start)
         return found
+
+    def analyse(self, field: str, text: str) -> Sequence[str]:
+        """The index's terms for a text. Every part of a page is analysed as its body is."""
+        return self._analysed(field if field.startswith("stems.") else re.sub(r"^\w+", "body", field), text)
+
+    def _ask_for_terms(self, field: str, text: str) -> list[str]:
+        return [token["token"] for token in self._post("exclude", "_analyze", {"field": field, "text": text})["tokens"]]
 
     def _words_starting(self, prefix: str, field: str, linked: str) -> list[str]:
         pattern = prefix.replace("+", r"\+") + "*"

@@ -1,37 +1,47 @@
 """A tree to the scored query that is sent, kept within the number of clauses that a server accepts."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from engine.query.compiler import Compiler, stem_fields
 from engine.query.dsl import MAX_CLAUSES, Json, clause_count
+from engine.query.proximity import is_chain
 from engine.query.tree import Group, Near, Note, QueryError, Term, is_plain, walk, wanted_terms
 from engine.search import ranking
 
 _HEADROOM = 50  # For privacy, pins and facets.
+_LEAST_MATCHED = 8
+_LARGE_CHAIN = "The chain is large, so it may miss pages that repeat one of its middle words."
+_FEWER_MATCHED = "The question is long, so only pages with one of its {} longest words are ranked."
+_CUT_SHORT = "The question is long, so the words from here on were left out."
+
+
+class TooManyPartsError(QueryError):
+    pass
 
 
 class Plan(NamedTuple):
     query: Json
     matching: Json
     parts: ranking.Parts
+    compiler: Compiler  # The one whose clauses fit.
     notes: tuple[Note, ...] = ()
 
 
 def plan(tree: Group, compiler: Compiler) -> Plan:
-    """A long query first loses the finer parts of its ranking. A long question then loses its last words."""
-    if fitting := _fitting(tree, compiler):
+    """A long query first loses the finer parts of its ranking, and a large chain then its looser matches."""
+    if fitting := _fitting(tree, tree, compiler):
         return fitting
-    plain = [part for part in tree.children if isinstance(part, Term) and is_plain(part)]
-    kept = len(plain) if compiler.match_any else 0
-    while (kept := kept * 4 // 5) > 0:
-        dropped = set(plain[kept:])
-        if fitting := _fitting(Group(tuple(part for part in tree.children if part not in dropped)), compiler):
-            note = Note("The question is long, so the words from here on were left out.", plain[kept].start)
-            return fitting._replace(notes=(note,))
+    if chain := next((node for node in walk(tree) if isinstance(node, Near) and is_chain(node)), None):
+        compiler = replace(compiler, analyse=None)
+        if fitting := _fitting(tree, tree, compiler):
+            return fitting._replace(notes=(Note(_LARGE_CHAIN, chain.start),))
+    if compiler.match_any and (fitting := _long_question(tree, compiler)):
+        return fitting
     places = [node.start for node in walk(tree) if isinstance(node, Near)] or [t.start for t in wanted_terms(tree)]
-    raise QueryError("the query has more parts than the server takes. Use fewer words", max(places, default=0))
+    raise TooManyPartsError("the query has more parts than the server takes. Use fewer words", max(places, default=0))
 
 
 def plain_words_query(text: str, languages: Sequence[str]) -> Json:
@@ -46,11 +56,37 @@ def mustache(body: Json) -> str:
     return paging + json.dumps(body).removeprefix("{")
 
 
-def _fitting(tree: Group, compiler: Compiler) -> Plan | None:
-    matching = compiler.compile(tree)
-    for lean in (False, True):
-        parts = ranking.term_parts(wanted_terms(tree), compiler.languages, match_any=compiler.match_any, lean=lean)
+def _long_question(tree: Group, compiler: Compiler) -> Plan | None:
+    """Ranking by a word takes far fewer clauses than matching it, so only the longest words need admit a page."""
+    plain = [part for part in tree.children if isinstance(part, Term) and is_plain(part)]
+    for ranked in _shrinking(len(plain), 1):
+        longest = sorted(plain[:ranked], key=lambda term: -len(term.text))
+        asked = _without(tree, plain[ranked:])
+        for matched in _shrinking(ranked, min(ranked, _LEAST_MATCHED)):
+            if fitting := _fitting(asked, _without(asked, longest[matched:]), compiler, (True,)):
+                notes = [Note(_FEWER_MATCHED.format(matched))] if matched < ranked else []
+                notes += [Note(_CUT_SHORT, term.start) for term in plain[ranked : ranked + 1]]
+                return fitting._replace(notes=tuple(notes))
+    return None
+
+
+def _shrinking(count: int, least: int) -> Iterator[int]:
+    while count > least:
+        yield count
+        count = count * 2 // 3
+    yield least
+
+
+def _without(tree: Group, terms: Sequence[Term]) -> Group:
+    dropped = set(terms)
+    return Group(tuple(part for part in tree.children if part not in dropped))
+
+
+def _fitting(ranked: Group, matched: Group, compiler: Compiler, leans: Sequence[bool] = (False, True)) -> Plan | None:
+    matching = compiler.compile(matched)
+    for lean in leans:
+        parts = ranking.term_parts(wanted_terms(ranked), compiler.languages, match_any=compiler.match_any, lean=lean)
         query = ranking.scored([matching], parts)
         if clause_count(query) <= MAX_CLAUSES - _HEADROOM:
-            return Plan(query, matching, parts)
+            return Plan(query, matching, parts, compiler)
     return None

@@ -46,7 +46,6 @@ _MAIN_FIELDS = ("title", "anchors", "body")
 _NAMES = {"anchors": "link text", "body": "text", "url_words": "address", "boilerplate": "menus and footers"}
 _FOR_ONE_WORD = {"proximity": "text", "phrase": "exact forms"}
 _ADDRESS_POINTS = 1000
-_WITHOUT_STOP_WORDS = "stem_without_stop_words"
 # Where only filters were given, the factors alone decide the order.
 BASE = 1e-6
 
@@ -56,7 +55,9 @@ def text_parts(text: str, languages: Sequence[str], weight: float = 1, *, lean: 
     parts: Parts = {}
     for name in _MAIN_FIELDS if lean else WORDS:
         share = {name: WORDS[name]}
-        parts[_label(name)] = [_weighted("most_fields", text, share, weight, ".stem", analyzer=_WITHOUT_STOP_WORDS)]
+        parts[_label(name)] = [
+            _weighted("most_fields", text, share, weight, ".stem", analyzer=words.WITHOUT_STOP_WORDS)
+        ]
     if not lean:
         if languages:
             # The better of the two readings counts, so a page gains nothing by having been stemmed twice.

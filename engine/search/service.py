@@ -23,11 +23,12 @@ from engine.search.explain import explain
 from engine.search.model import TOP_SCORE, CachedCopy, NotFoundError, Result, Results, SearchRequest
 from engine.search.operator_files import pins_file, synonyms_file
 from engine.search.pages import Pages
-from engine.search.plan import Plan, mustache, plain_words_query, plan
+from engine.search.plan import Plan, TooManyPartsError, mustache, plain_words_query, plan
 from engine.search.results import may_cache, source_fields, to_result
 from engine.search.snippets import Marker
 
 _PARTIAL = Note("No page has all of these words. These are the best partial matches.")
+_TOO_MANY_WORDS = Note("There are too many words to require them all. These are the best matches.")
 _BY_MEANING = Note("No page matches by its words. These are close in meaning.")
 _NEWEST_FIRST = [{"date": {"order": "desc", "unmapped_type": "date"}}, "_score"]
 
@@ -38,7 +39,6 @@ class _Search(NamedTuple):
     conditions: list[Json]  # Its filters and exclusions, which bind pins and best bets too.
     pinned: list[Json]
     plan: Plan
-    compiler: Compiler
 
 
 class _Found(NamedTuple):
@@ -61,7 +61,14 @@ class SearchService:
     def search(self, request: SearchRequest) -> Results:
         typed, notes = parse(request.query)
         languages = self._pages.languages()
-        found, has_words = self._run(request, typed)
+        try:
+            found, has_words = self._run(request, typed)
+        except TooManyPartsError:
+            if request.match == "any" or not (looser := _for_partial_matches(typed)):
+                raise
+            request, typed, notes = replace(request, match="any"), looser, (*notes, _TOO_MANY_WORDS)
+            found, has_words = self._run(request, typed)
+            found = replace(found, partial=True)
         if not has_words and languages != self._pages.languages(fresh=True):
             found, has_words = self._run(request, typed)
         if not has_words:
@@ -121,12 +128,13 @@ class SearchService:
             match_any=request.match == "any",
             match_case=self._match_case if request.match_case is None else request.match_case,
             vocabulary=self._pages.vocabulary(positional_prefixes(tree), request.linked),
+            analyse=self._pages.analyse,
         )
         planned = plan(tree, compiler)
-        conditions = [compiler.compile(part) for part in tree.children if not any(wanted_terms(part))]
+        conditions = [planned.compiler.compile(part) for part in tree.children if not any(wanted_terms(part))]
         wants_pins = with_pins and request.sort == "relevance" and request.linked != "only"
         pinned = self._pinned(self._pins.current().urls_for(typed), conditions, request) if wants_pins else []
-        return _Search(request, tree, conditions, pinned, planned, compiler)
+        return _Search(request, tree, conditions, pinned, planned)
 
     def _pinned(self, urls: list[str], conditions: list[Json], request: SearchRequest) -> list[Json]:
         if not urls:
@@ -179,7 +187,7 @@ class SearchService:
         return _Found(results, bool(search.pinned) or (total > 0 and not by_meaning_alone))
 
     def _ask(self, search: _Search, typed: Group) -> meaning.Blend:
-        body, linked, compiler = self._body(search), search.request.linked, search.compiler
+        body, linked, compiler = self._body(search), search.request.linked, search.plan.compiler
         question = meaning.question(typed, match_case=compiler.match_case) if linked != "only" else None
         if question and (reader := self._keeper.reader()) and (likeness := reader.to_text(question.text)):
             conditions = [compiler.compile(self._synonyms.current().expand(part)) for part in question.exact]

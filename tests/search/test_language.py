@@ -212,9 +212,37 @@ def test_a_query_that_cannot_run_points_at_the_spot(library, query, position, sa
 
 
 def test_a_very_long_question_is_cut_with_a_note(library):
-    found = library.search("weaver " + " ".join(f"q{n}" for n in range(300)), match="any")
+    found = library.search("weaver " + " ".join(f"q{n}" for n in range(400)), match="any")
     assert found.results[0].url == SITE + "orb"
-    assert "left out" in found.notes[0].message
+    assert "left out" in found.notes[-1].message
+
+
+@pytest.mark.parametrize("match", ["all", "any"])
+def test_a_pasted_paragraph_is_ranked_by_all_of_its_words(new_library, match):
+    library = new_library(page("start", "quotation"), page("both", "quotation ant"), page("other", "text"))
+    found = library.search("quotation " + " ".join(f"the q{n}" for n in range(200)) + " ant", match=match)
+    assert [result.url for result in found.results] == [SITE + "both", SITE + "start"]
+    assert found.partial == (match == "all")
+    assert "longest words" in found.notes[-1].message
+
+
+def test_a_chain_may_pass_over_a_repeated_word(new_library):
+    german = page("de", "alte Häuser Häuser Kinder", title="rote Bücher Bücher Bäume", language="de")
+    many = page("many", "start prea preb end " + " ".join(f"pre{n}" for n in range(300)))
+    library = new_library(page("two", "ant bee bee cow"), page("three", "ant bee bee bee cow"), german, many)
+    assert library.matches("ant FOLLOWED BY bee FOLLOWED BY/0 cow") == {"two", "three"}
+    assert library.matches("ant FOLLOWED BY/1 bee FOLLOWED BY/1 cow") == {"two", "three"}
+    assert library.matches("ant FOLLOWED BY/0 bee FOLLOWED BY/1 cow") == {"two"}
+    assert library.matches("ant NEAR bee NEAR/0 cow", linked="include") == {"two", "three"}
+    in_text, in_title = "alt NEAR Haus FOLLOWED BY/0 Kind", "rot NEAR Buch FOLLOWED BY/0 Baum"
+    for query in (in_text, in_title, f"text:({in_text})", f"title:({in_title})", '"alte" NEAR Haus NEAR/0 Kind'):
+        assert library.matches(query) == {"de"}, query
+    for query in (f"title:({in_text})", f"text:({in_title})", f"summary:({in_title})"):
+        assert library.matches(query) == set(), query
+
+    assert library.matches("start FOLLOWED BY pre* FOLLOWED BY/0 end") == {"many"}
+    large = library.search("start NEAR pre* NEAR end")
+    assert (large.total, "chain is large" in large.notes[0].message) == (1, True)
 
 
 def test_a_language_new_to_the_index_is_stemmed_at_once(new_library):

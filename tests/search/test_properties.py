@@ -31,6 +31,13 @@ def random_operand(rng, kinds=("word", "word", "phrase", "prefix", "either"), ch
     return kind, values[kind]
 
 
+def random_chain(rng, length):
+    if length == 1:
+        return random_operand(rng)
+    right = rng.choice([1, 1, length - 1])
+    return "near", random_chain(rng, length - right), random_chain(rng, right), rng.randint(0, 3), rng.random() < 0.5
+
+
 def random_query(rng, depth):
     kind = rng.choice(
         ["operand", "near", "near", *["AND", "OR", "NOT", "BUT NOT", "space", "minus", "field"] * (depth > 0)]
@@ -38,13 +45,7 @@ def random_query(rng, depth):
     if kind == "operand":
         return random_operand(rng)
     if kind == "near":
-        length = rng.choice([2, 2, 3])
-        # Which of two alternatives of unequal length is the tighter is left open, so chains have none.
-        options = {"choices": ("word", "prefix")} if length > 2 else {}
-        node = random_operand(rng, **options)
-        for _ in range(length - 1):
-            node = "near", node, random_operand(rng, **options), rng.randint(0, 3), rng.random() < 0.5
-        return node
+        return random_chain(rng, rng.choice([2, 2, 3]))
     if kind == "field":
         return kind, rng.choice(list(FIELDS)), random_query(rng, depth - 1)
     return kind, random_query(rng, depth - 1), random_query(rng, depth - 1)
@@ -59,7 +60,8 @@ def written(node):
         case "prefix", start:
             return f"{start}*"
         case "near", left, right, distance, ordered:
-            return f"{written(left)} {'FOLLOWED BY' if ordered else 'NEAR'}/{distance} {written(right)}"
+            last = f"({written(right)})" if right[0] == "near" else written(right)
+            return f"{written(left)} {'FOLLOWED BY' if ordered else 'NEAR'}/{distance} {last}"
         case "field", name, inner:
             return f"{name}:({written(inner)})"
         case "either", left, right:
@@ -86,9 +88,7 @@ def places(node, text):
 
 
 def followed(firsts, seconds, distance):
-    """Only the tightest stretches, which hold no other, go on to the next part of a chain."""
-    found = {(a[0], b[1]) for a in firsts for b in seconds if 0 <= b[0] - a[1] - 1 <= distance}
-    return {outer for outer in found if not any(outer[0] <= s and e <= outer[1] for s, e in found - {outer})}
+    return {(a[0], b[1]) for a in firsts for b in seconds if 0 <= b[0] - a[1] - 1 <= distance}
 
 
 def holds(node, fields, within=None):
@@ -121,6 +121,19 @@ def test_the_node_returns_exactly_what_brute_force_does(new_library, seed):
         assert library.matches(written(query)) == expected, written(query)
         sizes.add(len(expected))
     assert len(sizes) > 30
+
+
+def test_chains_match_wherever_their_words_can_be_placed(new_library):
+    rng = random.Random(0)
+    texts = {f"p{n}": rng.choices(WORDS, weights=[4, 1, 1, 4, 1, 2, 1, 1], k=rng.randint(4, 12)) for n in range(200)}
+    library = new_library(*(page(name, " ".join(text)) for name, text in texts.items()))
+    sizes = set()
+    for _ in range(100):
+        chain = random_chain(rng, rng.choice([3, 3, 4]))
+        expected = {name for name, text in texts.items() if places(chain, text)}
+        assert library.matches(f"text:({written(chain)})") == expected, written(chain)
+        sizes.add(len(expected))
+    assert len(sizes) > 15
 
 
 @pytest.fixture(scope="module")
