@@ -18,6 +18,8 @@ def key(text: str) -> Key:
 
 def read_rule(line: str) -> Rule:
     """`a, b c` makes each stand for all. `a, b => c, d` replaces the left side with the right."""
+    if arrow := re.search(r"\s(-+>|= >|[→⇒]|＝＞)\s", line):
+        raise ValueError(f"write => in place of {arrow[1]}")
     sides = [entries(side) for side in re.split(r"(?<!\\)=>", line)]
     if len(sides) > 2 or not all(sides):
         raise ValueError("write one => with words on both sides")

@@ -41,17 +41,18 @@ def related_terms(reply: Json, terms: Iterable[Term], total: int) -> list[str]:
     return related[:_RELATED]
 
 
-def similar_to(hit: Json) -> Json:
+def similar_to(hit: Json, *, loosely: bool = False) -> Json:
     """Pages that share its weightiest words. Every page has as many, so long pages have no advantage."""
     page = hit["_source"]
-    heaviest = page["weighty_words"][:_LIKENESS_WORDS]
+    heaviest = page["weighty_words"][: None if loosely else _LIKENESS_WORDS]
     shared: list[Json] = [
-        {"term": {"weighty_words": {"value": word, "boost": 2 - place / _LIKENESS_WORDS}}}
+        {"term": {"weighty_words": {"value": word, "boost": 2 - place / max(len(heaviest), _LIKENESS_WORDS)}}}
         for place, word in enumerate(heaviest)
     ]
     shared.append({"match": {"title.stem": page["title"][:_TITLE_LENGTH]}})
     others = [{"ids": {"values": [hit["_id"]]}}, *JUNK]
-    return {"bool": {"should": shared, "minimum_should_match": 1 + len(heaviest) // 20, "must_not": others}}
+    needed = 1 if loosely else 1 + len(heaviest) // 20
+    return {"bool": {"should": shared, "minimum_should_match": needed, "must_not": others}}
 
 
 def best_bets(pages: Pages, hits: Sequence[Json], conditions: Sequence[Json]) -> list[Json]:

@@ -99,7 +99,9 @@ class SearchService:
             near = meaning.neighbours(self._pages, likeness, [others], max(n, meaning.NEIGHBOURS))
             if hits := meaning.fetch(self._pages, dict(islice(near.items(), n)), source_fields(snippets=True)):
                 return Results(len(near), [to_result(hit, hits[0]["_score"], Marker(())) for hit in hits])
-        return self._listed(associations.similar_to(page), n)
+        found = self._listed(associations.similar_to(page), n)
+        # On a small site, a page's weightiest words are just those that no other page has.
+        return found if found.total >= n else self._listed(associations.similar_to(page, loosely=True), n)
 
     def random_pages(self, n: int = 10) -> Results:
         shuffle = {"random_score": {"seed": random.getrandbits(31), "field": "_seq_no"}}

@@ -73,6 +73,14 @@ def test_similar_pages_share_words_and_leave_out_the_page_itself(library):
     assert names(library.service.similar("example.org/s0").results) == ["s1", "s2", "s3"]
 
 
+def test_similar_pages_are_found_on_a_small_site_where_the_heaviest_words_are_unshared(new_library):
+    def weighty(name, *shared):
+        return page(name, weighty_words=(*(f"{name}{n}" for n in range(60)), *shared))
+
+    small = new_library(weighty("a", "web", "silk"), weighty("b", "silk"), weighty("c", "silk", "web"), weighty("d"))
+    assert names(small.service.similar(SITE + "a").results) == ["c", "b"]
+
+
 def test_random_pages_vary(library):
     assert len({library.service.random_pages(1).results[0].url for _ in range(10)}) > 1
 

@@ -62,7 +62,13 @@ def test_pins_come_first_once_and_page_like_other_results(pages, files):
 
 @pytest.mark.parametrize(
     ("which", "line", "says"),
-    [(0, "car automobile", "commas"), (0, "a => b => c", "one =>"), (1, "fees", "=> URL"), (1, "a => b", "not a URL")],
+    [
+        (0, "car automobile", "commas"),
+        (0, "a => b => c", "one =>"),
+        (0, "a, b -> c", "in place of ->"),
+        (1, "fees", "=> URL"),
+        (1, "a => b", "not a URL"),
+    ],
 )
 def test_a_bad_line_is_named(pages, files, which, line, says):
     files[which].write_text(f"# Rules\n{line}\n")
