@@ -49,9 +49,13 @@ def scratch(name: str) -> Iterator[Config]:
 
 
 @contextmanager
-def running(config: Config, *arguments: str) -> Iterator["subprocess.Popen[str]"]:
+def running(config: Config, *arguments: str, quiet: bool = False) -> Iterator["subprocess.Popen[str]"]:
     """In the scratch folder, so that no pardosa.toml adds its sites."""
-    options = {"env": configuration.as_environment(config), "cwd": config.home}
+    options = {
+        "env": configuration.as_environment(config),
+        "cwd": config.home,
+        "stderr": subprocess.PIPE if quiet else None,
+    }
     with subprocess.Popen([*_PARDOSA, *arguments], stdout=subprocess.PIPE, text=True, **options) as process:  # type: ignore[call-overload]
         try:
             yield process
@@ -60,10 +64,11 @@ def running(config: Config, *arguments: str) -> Iterator["subprocess.Popen[str]"
 
 
 def run(config: Config, *arguments: str) -> str:
-    with running(config, *arguments) as process:
-        said = process.communicate()[0]
+    """Returns its output. Its remarks are shown only if it fails."""
+    with running(config, *arguments, quiet=True) as process:
+        said, remarks = process.communicate()
     if process.returncode:
-        sys.exit(f"pardosa {' '.join(arguments)} failed. {said}")
+        sys.exit(f"pardosa {' '.join(arguments)} failed. {said}{remarks}")
     return said
 
 

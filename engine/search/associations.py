@@ -24,6 +24,7 @@ _TITLE_LENGTH = 200
 def related_aggregation() -> Json:
     """Weighty words that are far more common among the top results than in the index."""
     telling: Json = {"field": "weighty_words", "size": 4 * _RELATED, "min_doc_count": 2, "execution_hint": "map"}
+    telling["shard_min_doc_count"] = 2  # Or the server looks up each word of one page in the whole index.
     # The default measure favours oddities that two near copies share.
     telling["mutual_information"] = {"include_negatives": False}
     return {"related": {"sampler": {"shard_size": _SAMPLE}, "aggs": {"words": {"significant_terms": telling}}}}
