@@ -4,6 +4,7 @@
 
 The records are SciFact's abstracts, and the documents are ten copies each of the real PDF and office files.
 Times are those of the whole command, with no delay and one request at a time.
+CPU leaves out the search node, and takes in the FTP, Gopher and news servers.
 The exit status is 1 if a source loses a record, or if a catalogue that pages its results is covered below 90%.
 """
 
@@ -179,7 +180,7 @@ def main() -> int:
             run = crawl(seed, sources[name].options)
         failed |= run.documents < sources[name].documents
         rates = (
-            f"{run.documents / run.seconds:6.0f} a second, {1000 * run.cpu_seconds / run.documents:.2f} ms of CPU each"
+            f"{run.documents / run.seconds:6.1f} a second, {1000 * run.cpu_seconds / run.documents:.2f} ms of CPU each"
         )
         print(f"{name:<11}{run.documents:7,} documents in {run.seconds:5.1f} s: {rates}", flush=True)
     for name, habits in _CATALOGUES.items() if "forms" in names else ():
