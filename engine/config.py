@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import msgspec
 import platformdirs
@@ -132,6 +132,8 @@ def load(overrides: Mapping[str, Any] | None = None) -> Config:
     config = _convert({name: values.pop(name) for name in SETTINGS & values.keys()}, Config, "setting")
     if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,99}", config.elasticsearch_index):
         raise PardosaError("ELASTICSEARCH_INDEX takes up to 100 lower-case letters, digits, '_', '.' and '-'")
+    if not re.fullmatch(r"[ -~]+", config.user_agent):
+        raise PardosaError("USER_AGENT is one line of ASCII, since it is sent as a header")
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise PardosaError(f"{FILE_NAME}: write each site as [[site]], with two brackets")
     sites = tuple(_site(table, f"{FILE_NAME}, site {number}") for number, table in enumerate(tables, start=1))
@@ -185,6 +187,11 @@ def _site(table: dict[str, Any], where: str) -> Site:
     for name in ("seeds", "include", "exclude"):
         if isinstance(table.get(name), str):
             table[name] = [table[name]]
+    for name in table.keys() & {"content", "ignore"}:
+        # Pasted from a web page, a selector may hold a no-break space, which CSS takes for a letter.
+        table[name] = table[name].replace("\xa0", " ") if isinstance(table[name], str) else table[name]
+    if table.get("scope", "folder") not in get_args(ScopeName):
+        raise PardosaError(f"{where}: scope is one of {', '.join(get_args(ScopeName))}, not '{table['scope']}'")
     site = _convert(_with_secrets(table), Site, where)
     if not site.seeds:
         raise PardosaError(f"{where}: seeds is empty")
