@@ -118,8 +118,11 @@ def drill(set_up: SetUp, web: docweb.Docweb, count: int, seed: int) -> bool:
         workers = [Worker(config, web.seeds_file, config.home / f"crawler-{n}.log") for n in range(set_up.workers)]
         for worker in workers:
             stack.callback(worker.kill)
-        struck = disturb(workers, log, plan(set_up.faults(workers), count + _LATE_FAULTS, random.Random(seed)), urls)
+        struck = disturb(
+            workers, log, plan(set_up.faults(workers), count and count + _LATE_FAULTS, random.Random(seed)), urls
+        )
     wrong = verdict.differences(expected, verdict.snapshot(connect(config)))
+    learnt = ", ".join(f"{name} {len(wrong.pop(name, ())):,}" for name in verdict.LEARNT)
     wrong["breaches of the delay"] = list(map(str, log.catch_up().breaches(_DELAY)))
     wrong["tracebacks"] = [str(worker.log) for worker in workers if "Traceback" in worker.log.read_text()]
     print(f"{struck.total()} faults in {time.monotonic() - started:.0f} s, with seed {seed}")
@@ -130,6 +133,7 @@ def drill(set_up: SetUp, web: docweb.Docweb, count: int, seed: int) -> bool:
     print(f"{len(log.hits):,} requests for {urls:,} URLs")
     for name, cases in wrong.items():
         print(f"{len(cases):>7,} {name}", *cases[:3], sep="\n          ")
+    print(f"Fields that go by the order of the crawl, and the pages where they differ: {learnt}")
     return struck.total() >= count and not any(wrong.values())
 
 
@@ -138,7 +142,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("set_up", choices=set_ups)
     parser.add_argument("--shared", type=Path, required=True)
-    parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("--faults", type=int, default=100, help="0 shows how two calm crawls differ")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", nargs="+", metavar="SITE", help="these of the docweb's sites, such as git")
     arguments = parser.parse_args()

@@ -1,11 +1,18 @@
-"""Compares the index of a disturbed crawl with that of an undisturbed one, field by field."""
+"""Compares the index of a disturbed crawl with that of an undisturbed one, field by field.
+
+A site's template and everyday words are learnt from its pages as they come. The fields that rest on them differ
+between any two crawls that take another order, so they are counted apart. The text that they divide must be the same.
+"""
 
 from collections import defaultdict
 
 from engine.index import reading
 from engine.index.cluster import Cluster
-from engine.index.documents import linked_alias
+from engine.index.documents import from_source, linked_alias
+from pipelines.extractors import template
 
+LEARNT = ("body", "boilerplate", "first_heading", "headings", "first_lines", "summary", "weighty_words", "word_count")
+_UNCOMPARED = ("fetched_at", "stems")  # The latter repeats other fields.
 Snapshot = dict[str, dict[str, int]]
 
 
@@ -16,7 +23,10 @@ def snapshot(cluster: Cluster) -> Snapshot:
         reading.refresh(cluster, alias)
         for hits in reading.scan(cluster, alias, True, size=200):
             for source in (hit["_source"] for hit in hits):
-                fields = {name: hash(repr(value)) for name, value in source.items() if name != "fetched_at"}
+                fields = {name: hash(repr(value)) for name, value in source.items() if name not in _UNCOMPARED}
+                if kind == "page":
+                    lines, _, furniture = template.parts(from_source(source))
+                    fields["text"] = hash((*lines, *furniture))
                 found[f"{kind} {source['url']}"] = fields
     return found
 
@@ -25,5 +35,5 @@ def differences(expected: Snapshot, found: Snapshot) -> dict[str, list[str]]:
     wrong = defaultdict(list, lost=sorted(expected.keys() - found.keys()), extra=sorted(found.keys() - expected.keys()))
     for key in sorted(expected.keys() & found.keys()):
         for name in {name for name, _ in expected[key].items() ^ found[key].items()}:
-            wrong[f"other {name}"].append(key)
+            wrong[name].append(key)
     return dict(wrong)

@@ -23,7 +23,6 @@ from engine.policy.outcomes import REDIRECTS, TRANSIENT, Outcome, Result
 from engine.policy.records import IN_HAND
 from engine.policy.scope import Seed
 
-_SAVE_MEMORY_EVERY = 500
 _MAX_SPELLINGS = 2
 
 
@@ -107,7 +106,7 @@ class Host:
     def _peek(self) -> Job | None:
         if self.is_lost:
             return None
-        self._memory.save(at_least=_SAVE_MEMORY_EVERY)
+        self._memory.save_if_due()
         slow = self._gate.delay > 0.2 and not self._given_up
         return self._jobs.peek(self._due_by(), read_ahead=2 if slow else 8 * self._gate.width)
 

@@ -10,6 +10,8 @@ from pipelines.extractors.profile import SiteProfile
 
 _MAX_BODIES = 10_000
 
+_FEWEST_TO_SAVE, _MOST_UNSAVED = 16, 500  # Pages.
+
 
 class HostMemory:
     def __init__(self, database: Database, lease: hosts.Lease) -> None:
@@ -37,8 +39,13 @@ class HostMemory:
     def learnt(self) -> None:
         self._unsaved += 1
 
-    def save(self, at_least: int = 1) -> None:
-        if self._unsaved >= at_least:
+    def save_if_due(self) -> None:
+        """A crash may cost half of what is known at most, so a young profile is saved often."""
+        if self._unsaved >= _FEWEST_TO_SAVE and self._unsaved >= min(self.profile.pages // 2, _MOST_UNSAVED):
+            self.save()
+
+    def save(self) -> None:
+        if self._unsaved:
             hosts.save_profile(self._database, self._host, self.profile.dump())
             hosts.note(self._database, self._host, missing_gist=self.missing_gist, barren=self.traps.barren)
             self._unsaved = 0
