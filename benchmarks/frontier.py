@@ -20,6 +20,7 @@ from benchmarks import rig, synthetic_web
 from benchmarks.postgres import Postgres
 from benchmarks.synthetic_web import SyntheticWeb
 from engine.config import Config, Secret
+from engine.crawl import lifecycle
 from engine.frontier import hosts, queue, seeds, tables
 from engine.frontier.database import Database
 from engine.frontier.ledger import Ledger
@@ -28,7 +29,7 @@ from engine.frontier.visits import Visit
 from engine.model import Link, LinkKind
 from engine.policy.outcomes import Outcome, Result
 from engine.policy.scope import Seed
-from engine.upkeep.rescope import rescope
+from engine.upkeep.stores import Stores
 
 _SMALL, _BATCH, _ROUNDS, _PAGES = 100_000, 200, 40, 3000
 # Ids are hashes, so a host's URLs lie all over the table, and their order in its queue is another again.
@@ -42,12 +43,11 @@ _FILL = """
 
 
 def fill(config: Config, web: SyntheticWeb, urls: int, host_count: int) -> None:
-    database, names = Database(config), [web.authority(number) for number in range(host_count)]
-    seeds.store(database, (Seed(f"http://{name}/") for name in names))
-    rescope(database, seeds.load_admission(database, config))
-    rows = [{"id": hosts.host_id(name), "name": name, "root": name, "due_at": 1.0} for name in names]
+    stores = Stores(config, print)
+    database = stores.database
+    seeds.store(database, (Seed(f"http://{web.authority(number)}/") for number in range(host_count)))
+    lifecycle.begin(stores, lifecycle.Request())[0].run.end("finished")
     with database.write() as connection:
-        connection.execute(tables.hosts.insert(), rows)
         connection.exec_driver_sql("CREATE TEMPORARY TABLE numbered (number INTEGER PRIMARY KEY, id BIGINT, name TEXT)")
         connection.exec_driver_sql("INSERT INTO numbered SELECT row_number() OVER () - 1, id, name FROM hosts")
         (by_host,) = (index for index in tables.urls.indexes if index.name == "urls_queue")

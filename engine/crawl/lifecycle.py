@@ -8,7 +8,6 @@ from typing import NamedTuple, get_args
 
 import sqlalchemy as sql
 
-from engine import urls as url_identity
 from engine.config import ScopeName
 from engine.crawl import seeding
 from engine.crawl.context import Crawl
@@ -28,6 +27,7 @@ from engine.upkeep.rescope import rescope, sweep
 from engine.upkeep.review import REMOVED
 from engine.upkeep.stores import UPKEEP, Stores
 
+_OFFERED = "seeds offered"
 _WORKING = (Outcome.ADDED, Outcome.CHANGED, Outcome.UNCHANGED, Outcome.LISTING)
 
 
@@ -57,7 +57,7 @@ def begin(stores: Stores, request: Request) -> tuple[Crawl, list[str]]:
     hide_unpublished(stores, crawl.scope, crawl.logins.is_private)
     rescope(database, crawl.admission)
     crawl.run.tally(Counter({REMOVED: sweep(stores)}))
-    discovery.offer(database, crawl.admission, (Found(seed.url, due_at=FIRST) for seed in crawl.scope.seeds))
+    _offer_seeds(crawl)
     crawl.revisit_all = request.revisit == "all"
     queue.reopen(database, crawl.focus, crawl.run.started_at, everything=crawl.revisit_all)
     _retry_failed(crawl, named)
@@ -78,9 +78,18 @@ def _finish(crawl: Crawl) -> None:
         crawl.run.tally(Counter({REMOVED: sweep(stores)}) + settle.settle(stores))
 
 
+def _offer_seeds(crawl: Crawl) -> None:
+    """Once for each scope, or this would take most of the start of a crawl that has very many."""
+    database, scope = crawl.database, f"{crawl.scope_version} {crawl.admission.length_limit}"
+    if database.fact(_OFFERED) != scope:
+        discovery.offer(database, crawl.admission, (Found(seed.url, due_at=FIRST) for seed in crawl.scope.seeds))
+        with database.write() as connection:
+            database.set_fact(connection, _OFFERED, scope)
+
+
 def _retry_failed(crawl: Crawl, named: Sequence[str]) -> None:
     """Whoever names a seed again has probably mended what was wrong with it."""
-    chains = (redirects.chain(crawl.database, url_identity.key(url)) for url in named)
+    chains = (hops for _, hops in redirects.chains(crawl.database, named, unless=(*_WORKING, Outcome.QUEUED)))
     failed = (chain for chain in chains if chain and chain[-1].visited_at and chain[-1].outcome not in _WORKING)
     which: sql.ColumnElement[bool] = urls.c.id.in_([hop.id for chain in failed for hop in chain][:10_000])
     with crawl.database.write() as connection:

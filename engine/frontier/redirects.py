@@ -1,8 +1,11 @@
 """Follows stored redirects."""
 
+from collections.abc import Collection, Iterable, Iterator
+
 import sqlalchemy as sql
 
-from engine.frontier.database import Database, Row
+from engine import urls as url_identity
+from engine.frontier.database import Database, Row, chunks
 from engine.frontier.tables import pages, urls
 from engine.policy.admission import MAX_REDIRECTS
 from engine.policy.holds import Target
@@ -21,6 +24,15 @@ def chain(database: Database, key: int) -> list[Row]:
         hops[key] = found[0]
         key = found[0].target_id
     return list(hops.values())
+
+
+def chains(database: Database, starts: Iterable[str], unless: Collection[str]) -> Iterator[tuple[str, list[Row]]]:
+    """The chain of each known URL whose own outcome is none of those. The others cost next to nothing."""
+    for chunk in chunks(starts):
+        keys = {url_identity.key(url): url for url in chunk}
+        query = sql.select(urls.c.id).where(urls.c.id.in_(keys), urls.c.outcome.not_in(unless))
+        wanted = {key for (key,) in database.rows(query)}
+        yield from ((url, chain(database, key)) for key, url in keys.items() if key in wanted)
 
 
 def end_of(database: Database, key: int) -> Target | None:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import translate
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from urllib.parse import unquote
 
 from msgspec import Struct
@@ -50,16 +50,26 @@ class Seed(Struct, frozen=True):
 class Scope:
     def __init__(self, seeds: Iterable[Seed], bans: Iterable[str] = ()) -> None:
         self.seeds = tuple(seeds)
-        self.named = addresses.named_by(seed.url for seed in self.seeds)
-        self.starts = {urls.identity(start): seed for seed in self.seeds for start in seed.starts}
         self.bans = tuple(bans)
         self._bans = {urls.place(ban) for ban in self.bans}
         self._banned_sites = tuple(ban[:-1] for ban in self._bans if ban.endswith("*"))
-        self._by_root: dict[str, list[tuple[Seed, tuple[str, ...]]]] = defaultdict(list)
+
+    @cached_property
+    def named(self) -> frozenset[tuple[str, int]]:
+        return addresses.named_by(seed.url for seed in self.seeds)
+
+    @cached_property
+    def starts(self) -> dict[str, Seed]:
+        return {urls.identity(start): seed for seed in self.seeds for start in seed.starts}
+
+    @cached_property
+    def _by_root(self) -> dict[str, list[Seed]]:
+        by_root = defaultdict(list)
         # The most particular seed first, so that its selectors apply to its own folder.
         for seed in sorted(self.seeds, key=lambda seed: -len(seed.url)):
             for root in seed.roots():
-                self._by_root[root].append((seed, _folders(seed)))
+                by_root[root].append(seed)
+        return by_root
 
     def decide(self, url: str) -> Seed | Result:
         """The seed whose site takes the URL, or the refusal."""
@@ -71,8 +81,8 @@ class Scope:
         taker = None
         address = urls.place(url)
         for root in roots_of(urls.authority(url)):
-            for seed, folders in self._by_root.get(root, ()):
-                if not address.startswith(folders):
+            for seed in self._by_root.get(root, ()):
+                if not address.startswith(_folders(seed)):
                     continue
                 if pattern := next((each for each in seed.exclude if matcher(each)(url)), None):
                     return Result(Outcome.EXCLUDED, f"matches exclude {pattern}")
@@ -87,7 +97,7 @@ class Scope:
         return address in self._bans or address.startswith(self._banned_sites)
 
     def seeds_on(self, authority: str) -> list[Seed]:
-        return [seed for root in roots_of(authority) for seed, _ in self._by_root.get(root, ())]
+        return [seed for root in roots_of(authority) for seed in self._by_root.get(root, ())]
 
     def root_of(self, authority: str) -> str | None:
         return next((root for root in roots_of(authority) if root in self._by_root), None)
@@ -125,6 +135,7 @@ def folder_of(url: str) -> str:
     return path[: path.rindex("/") + 1]
 
 
+@lru_cache(maxsize=8192)
 def _folders(seed: Seed) -> tuple[str, ...]:
     """The prefixes, less the scheme, that a seed covers on its hosts."""
     if seed.scope != "folder":

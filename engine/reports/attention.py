@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import sqlalchemy as sql
 
-from engine import urls as url_identity
 from engine.frontier import hosts as leases
 from engine.frontier import redirects
 from engine.frontier.database import Database, Row
@@ -28,9 +27,9 @@ class SeedProblem(NamedTuple):
 
 def seed_problems(database: Database, seeds: Sequence[str], *, finished: bool) -> list[SeedProblem]:
     problems = []
-    for seed in seeds:
-        hops = redirects.chain(database, url_identity.key(seed))
-        if not hops or hops[-1].outcome in GOOD or (hops[-1].outcome == Outcome.QUEUED and not finished):
+    sound = GOOD if finished else GOOD | {Outcome.QUEUED}
+    for seed, hops in redirects.chains(database, seeds, unless=sound):
+        if hops[-1].outcome in sound:
             continue
         last = hops[-1]
         # A start page may stay out of the index itself and still lead to pages.
