@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from engine import urls
 from engine.index.cluster import Cluster, ClusterDownError, Json, describe
-from engine.index.documents import RECORD_FIELDS, from_source
+from engine.index.documents import from_source
 from engine.model import Record
 
 
 def records(cluster: Cluster, addresses: Iterable[str]) -> dict[str, Record]:
     """The stored records, by URL. This sees writes that are not yet searchable."""
-    found = documents(cluster, cluster.index, [urls.document_id(address) for address in addresses], RECORD_FIELDS)
+    # The whole source, since leaving out the derived fields would make the node parse it and write it again.
+    found = documents(cluster, cluster.index, [urls.document_id(address) for address in addresses])
     return {record.url: record for record in (from_source(document["_source"]) for document in found)}
 
 
