@@ -24,14 +24,16 @@ class _LapsedError(Exception):
 class IndexStage:
     def __init__(self, crawler: Crawler) -> None:
         self._crawl = crawl_of(crawler)
-        self._batcher = Batcher(crawler, self._write, self._crawl.config.elasticsearch_buffer_length, _LINGER_SECONDS)
+        size = self._crawl.config.elasticsearch_buffer_length
+        self._batcher = Batcher(crawler, self._write, size, _LINGER_SECONDS)
+        self._express = Batcher(crawler, self._write, size, 0)  # Someone waits for a submitted URL.
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
     async def process_item(self, item: Visit) -> Visit:
-        return await self._batcher.add(item, hurry=item.awaited)
+        return await (self._express if item.known.urgent else self._batcher).add(item, hurry=item.awaited)
 
     async def _write(self, visits: list[Visit]) -> list[Visit]:
         crawl = self._crawl

@@ -123,7 +123,7 @@ class Host:
         if not refusal and not await self._gate_is_open():
             return
         await self._server.places.acquire()
-        await self._services.window.enter()
+        await self._services.window.enter(urgent=job.known.urgent)
         if job != await self._crawl.patiently(self._peek) or not (refusal or await self._gate_is_open(wait=False)):
             self._services.window.leave()
             self._server.places.release()
@@ -141,7 +141,7 @@ class Host:
     async def _build(self, job: Job) -> None:
         """Supplied content needs no request, so neither robots.txt nor the host's clock has a say."""
         await self._services.check_lease()
-        await self._services.window.enter()
+        await self._services.window.enter(urgent=job.known.urgent)
         if job != await self._crawl.patiently(self._peek):
             self._services.window.leave()
             return

@@ -1,6 +1,7 @@
 """The bound on what is between a request and its commit. A slow or absent cluster fills it, and fetching waits."""
 
 import asyncio
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,6 +10,10 @@ from scrapy.settings import BaseSettings
 from engine.config import Config
 
 _MAX_BYTES = 96 * 2**20
+_EXPRESS = 8
+# A busy event loop makes each step of a submitted URL slow, so for a moment the backlog is held this low.
+_CALM_BACKLOG = 20
+_CALM_SECONDS = 0.5
 
 
 class Window:
@@ -20,6 +25,9 @@ class Window:
             downloads, backlog = min(downloads, limit // 20 + 1), min(backlog, limit // 20 + 1)
         self._downloads = asyncio.Semaphore(downloads)
         self._max_backlog = backlog
+        self._most_downloads = downloads
+        self._borrowed = 0
+        self._calm_until = 0.0
         self._backlog = 0
         self._bytes = 0
         self._room = asyncio.Event()
@@ -28,11 +36,16 @@ class Window:
     def is_full(self) -> bool:
         return self._backlog >= self._max_backlog or self._bytes >= _MAX_BYTES
 
-    async def enter(self) -> None:
-        """Hosts get their turns in the order in which they asked."""
+    async def enter(self, *, urgent: bool = False) -> None:
+        """Hosts get their turns in the order in which they asked. A few submitted URLs may go ahead of them all."""
+        has_room = self._backlog < self._max_backlog + self._most_downloads and self._bytes < 2 * _MAX_BYTES
+        if urgent and has_room and self._borrowed < _EXPRESS:
+            self._borrowed += 1
+            self._calm_until = time.monotonic() + _CALM_SECONDS
+            return
         await self._downloads.acquire()
         try:
-            while self.is_full:
+            while self.is_full or (self._backlog > _CALM_BACKLOG and time.monotonic() < self._calm_until):
                 self._room.clear()
                 await self._room.wait()
         except asyncio.CancelledError:
@@ -40,7 +53,10 @@ class Window:
             raise
 
     def leave(self) -> None:
-        self._downloads.release()
+        if self._borrowed:
+            self._borrowed -= 1
+        else:
+            self._downloads.release()
 
     @contextmanager
     def holding(self, size: int) -> Iterator[None]:

@@ -1,7 +1,11 @@
+import threading
+
 import pytest
 
 from engine.web.limits import RateLimit
-from tests.support.sites import page
+from tests.support.commands import crawl, pardosa, start, wait_for
+from tests.support.proxy import Relay
+from tests.support.sites import hub, page
 
 
 def test_a_page_is_searchable_when_the_reply_comes_and_known_the_second_time(world, visitor, at):
@@ -11,6 +15,28 @@ def test_a_page_is_searchable_when_the_reply_comes_and_known_the_second_time(wor
     assert (reply["searchable"], reply["was_known"]) == (True, False)
     assert visitor.found("tarantula") == [url]
     assert "Already known" in visitor.post("/add", url=f" {url.removeprefix('http://')} ").words
+
+
+def test_a_submitted_page_passes_a_crawls_backlog(config, serve, indexed):
+    large, quiet = serve(hub(40)), serve({"/": page("quiet"), "/new": page("Tarantula")})
+    crawl(quiet.url)
+    stalled, released = threading.Event(), threading.Event()
+
+    def stall_the_large_site(path, body):
+        if path.startswith("/_bulk") and f'"url":"{large.url}p'.encode() in body:
+            stalled.set()
+            released.wait(100)
+
+    with Relay(config.elasticsearch_servers[0]) as relay:
+        relay.fault = stall_the_large_site
+        settings = ("-s", f"ELASTICSEARCH_SERVERS={relay.url}", "-s", "ELASTICSEARCH_BUFFER_LENGTH=4")
+        with start("pardosa", "crawl", large.url, quiet.url, *settings):
+            try:
+                wait_for(lambda: stalled.is_set() and len(large.hits) > 12)
+                pardosa("submit", f"{quiet.url}new")
+                assert "/new" in indexed(quiet) and len(indexed(large)) == 1
+            finally:
+                released.set()
 
 
 def test_the_reply_says_why_not(world, visitor, at):
