@@ -22,6 +22,7 @@ QUERIES = (
     *('(wolf OR "wolf spider") FOLLOWED BY/9 sil*', "title:wolf NEAR title:spider", "title:spinnen", "anchor:next"),
     *("site:example.org OR site:example.org/docs/", "host:127.0.0.1 type:html lang:de", "type:image", "url:p1"),
     *("link:example.org", "link:example.org/docs", "link:example.org:81", "spider after:2020 before:2999-03"),
+    *('wolf NEAR "spider" FOLLOWED BY sil*', "title:(wolf NEAR spider NEAR 5)", "text:(die NEAR Spinne NEAR weben)"),
 )
 OPTIONS: tuple[dict[str, str], ...] = (
     {},

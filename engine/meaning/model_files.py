@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_HUB_SECONDS = 15
 _TOKENIZER = "tokenizer.json"
 _POOLING = "1_Pooling/config.json"
 
@@ -28,7 +29,8 @@ def find(name: str, say: Callable[[str], None]) -> ModelFiles:
     if isinstance(cached := hub.try_to_load_from_cache(name, _TOKENIZER), str):
         with suppress(FileNotFoundError):
             return _in_folder(Path(cached).parent)
-    offered = hub.list_repo_files(name)
+    # Unlike a listing of the files, this is tried just once, so a machine with no network is not kept waiting.
+    offered = [file.rfilename for file in hub.model_info(name, timeout=_HUB_SECONDS).siblings or ()]
     weights = _choose(offered.__contains__)
     say(f"Fetching the model {name} from Hugging Face ...")
     hub.utils.disable_progress_bars()  # type: ignore[attr-defined]

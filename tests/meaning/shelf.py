@@ -4,7 +4,7 @@ import secrets
 
 from msgspec.structs import replace
 
-from engine import urls
+from engine.index import bulk, reading
 from engine.index.bulk import BulkWriter
 from engine.meaning.embedding import Embedding
 from tests.search.library import Library, page
@@ -42,7 +42,8 @@ class Shelf(Library):
         return embedding.embedded
 
     def remove(self, url):
-        self.cluster.request("DELETE", f"/{self.cluster.index}/_doc/{urls.document_id(url)}?refresh=true")
+        BulkWriter(self.cluster).write([bulk.delete(self.cluster.index, url)])
+        reading.refresh(self.cluster, self.cluster.index)
 
     def vectors(self):
         hits = self.cluster.request("POST", f"/{self.cluster.index}-vectors/_search", {"size": 1000})["hits"]["hits"]

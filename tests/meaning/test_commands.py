@@ -41,7 +41,10 @@ def test_a_crawl_ends_with_its_pages_embedded_and_upkeep_keeps_them_so(site, clu
     assert cluster.request("GET", f"/{cluster.index}-vectors/_count")["count"] == 5
 
 
-def test_without_the_model_or_its_libraries_words_still_work(site, cluster):
+def test_without_the_model_or_its_libraries_words_still_work(site, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
     crawled = crawl(site.url, PARDOSA_SEMANTIC_MODEL="./missing")
     assert crawled.stderr.count("cannot load the model ./missing") == 1
 
@@ -49,6 +52,9 @@ def test_without_the_model_or_its_libraries_words_still_work(site, cluster):
     assert searched.stderr.count("pip install 'pardosa[semantic]'") == 1
     assert f"{site.origin}/cars" in searched.stdout
     assert "pardosa embed" in pardosa("search", "hatchback").stderr
+
+    unreachable = pardosa("search", "hatchback", "-s", "PARDOSA_SEMANTIC_MODEL=nobody/nothing")
+    assert unreachable.stderr.count("\n") == unreachable.stderr.count("cannot reach Hugging Face") == 1
 
     switched_off = search_in_python("pass", "hatchback", "-s", "PARDOSA_SEMANTIC=false")
     assert switched_off.stdout.endswith("\n[]\n")
