@@ -59,18 +59,25 @@ def fill(config: Config, web: SyntheticWeb, urls: int, host_count: int) -> None:
     database.close()
 
 
-def start_and_memory(config: Config, web: SyntheticWeb) -> tuple[float, float]:
-    """Seconds until the first request, and megabytes after some thousands."""
+def start_and_memory(config: Config, web: SyntheticWeb) -> str:
+    """The time until the first request, and the memory after some thousands."""
+
+    def wait_for(pages: int) -> None:
+        while not web.hits or sum(hit.status == 200 for hit in web.hits) < pages:
+            if process.poll() is not None:
+                sys.exit("The crawl has ended too soon.")
+            time.sleep(0.1)
+
     web.hits.clear()
     started = time.time()
     with rig.running(config, "crawl", "-s", "LOGSTATS_INTERVAL=0") as process:
-        while sum(hit.status == 200 for hit in web.hits) < _PAGES:
-            if process.poll() is not None:
-                sys.exit("The crawl has ended too soon.")
-            time.sleep(0.2)
-        megabytes = psutil.Process(process.pid).memory_info().rss / 2**20
+        crawler = psutil.Process(process.pid)
+        wait_for(0)
+        cpu = sum(crawler.cpu_times()[:2])
+        wait_for(_PAGES)
+        megabytes = crawler.memory_info().rss / 2**20
         process.kill()
-    return web.hits[0].at - started, megabytes
+    return f"start-up {web.hits[0].at - started:4.1f} s (CPU {cpu:.1f} s), {megabytes:4.0f} MB"
 
 
 class Rounds:
@@ -114,9 +121,9 @@ def compare(shape: str, large: int, state_url: Secret | None) -> bool:
         both = [Rounds(config) for config in configs]
         for rounds in both * _ROUNDS:
             rounds.one()
-    for urls, (seconds, megabytes), rounds in zip((_SMALL, large), figures, both, strict=True):
+    for urls, start, rounds in zip((_SMALL, large), figures, both, strict=True):
         times = f"lease {1000 * median(rounds.leases):5.1f} ms, commit {1000 * median(rounds.commits):5.1f} ms"
-        print(f"{urls:>10,} URLs on {shape:<4} host(s): start-up {seconds:4.1f} s, {megabytes:4.0f} MB, {times}")
+        print(f"{urls:>10,} URLs on {shape:<4} host(s): {start}, {times}")
     lease, commit = (median(getattr(both[1], it)) / median(getattr(both[0], it)) for it in ("leases", "commits"))
     print(f"Lease {lease:.2f} times and commit {commit:.2f} times as slow (target 2)", flush=True)
     return bool(max(lease, commit) <= 2)

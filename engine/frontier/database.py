@@ -77,6 +77,7 @@ class Database:
     def stream(self, query: sql.Select[*tuple[Any, ...]], size: int = 2000) -> Iterator[Sequence[Row]]:
         """Batches from one snapshot, for queries that an index other than the key serves."""
         with self.read() as connection:
+            connection.exec_driver_sql("BEGIN")
             yield from connection.execution_options(yield_per=size).execute(query).partitions()
 
     def insert(self, table: sql.Table) -> sqlite.Insert:

@@ -4,6 +4,7 @@ Each writer takes one advisory lock: shared for the crawl's own transactions, wh
 for all others, which may then read and write as if they were alone.
 """
 
+import logging
 import threading
 import time
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from engine.frontier.backend import Backend, ConflictError, StateError
 
 _OLDEST_SERVER = 14  # For idle_session_timeout.
 _CLOCK_SECONDS = 30.0
+_REST_SECONDS = 1.0
 _LOCK_POLL_SECONDS = 0.1
 # A server that has vanished is noticed in half a minute. The URL can override these.
 _CONNECTION = {
@@ -48,6 +50,8 @@ _END_STALLED = """
     AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND (classid::int8 << 32 | objid::int8) = %(key)s)
 """
 
+logging.getLogger("psycopg").setLevel(logging.ERROR)  # It would report each lost connection a second time.
+
 
 class Postgres(Backend):
     def __init__(self, address: str, index: str, lease_seconds: float) -> None:
@@ -59,7 +63,9 @@ class Postgres(Backend):
         self._held: set[_Lock] = set()
         self._clock_offset, self._clock_read_at = 0.0, float("-inf")
         url = url.set(drivername="postgresql+psycopg", query=_CONNECTION | dict(url.query))
-        self.engine = sql.create_engine(url, pool_pre_ping=True, pool_use_lifo=True, max_overflow=-1)
+        # A read is then one round trip, not three. Writers begin their own transactions.
+        self.engine = sql.create_engine(url, isolation_level="AUTOCOMMIT", pool_use_lifo=True, max_overflow=-1)
+        sql.event.listen(self.engine, "checkout", _check_if_rested)
         sql.event.listen(self.engine, "connect", self._set_up)
 
     def now(self) -> float:
@@ -86,7 +92,7 @@ class Postgres(Backend):
     def begin_writing(self, connection: sql.Connection, *, alone: bool) -> None:
         if _ticks() - self._clock_read_at > _CLOCK_SECONDS:
             self._read_clock(connection.connection.driver_connection)
-        take = f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({self._writers})"
+        take = f"BEGIN; SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({self._writers})"
         while True:
             try:
                 connection.exec_driver_sql(take)
@@ -185,6 +191,16 @@ class _TextDumper(StrDumperUnknown):
 
     def dump(self, obj: str) -> bytes:
         return obj.replace("\0", "\ufffd").encode(errors="replace")
+
+
+def _check_if_rested(session: Any, record: Any, _: object) -> None:
+    """The server may have restarted since. The pool then opens another connection, and the caller never knows."""
+    last_used, record.info["used"] = record.info.get("used"), _ticks()
+    if last_used and _ticks() - last_used > _REST_SECONDS:
+        try:
+            session.execute("SELECT 1")
+        except psycopg.Error:
+            raise sql.exc.DisconnectionError from None
 
 
 def _ticks() -> float:

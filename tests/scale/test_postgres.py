@@ -71,6 +71,19 @@ def test_time_is_the_databases_whatever_this_machines_clock_says(on_postgres, mo
     assert before - 1 < now < time.time() + 1
 
 
+def test_a_failed_transaction_stores_nothing_and_a_dropped_connection_is_replaced(on_postgres, postgres_server):
+    database = Database(on_postgres)
+    for number in range(8):  # The driver prepares a statement that it has seen five times.
+        store(database, "kept", str(number))
+    with pytest.raises(ZeroDivisionError), database.write() as connection:
+        database.set_fact(connection, "kept", "no")
+        raise ZeroDivisionError
+    with psycopg.connect(postgres_server.url) as session:
+        session.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'pardosa'")
+    time.sleep(1.1)
+    assert list(database.stream(sql.select(tables.facts.c.value))) == [[("7",)]]
+
+
 def test_a_frozen_writer_is_thrown_out(on_postgres):
     frozen, other = (Database(replace(on_postgres, pardosa_lease_seconds=2)) for _ in range(2))
     with pytest.raises(StateError), frozen.write(alone=False) as connection:
