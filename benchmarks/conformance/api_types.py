@@ -27,6 +27,7 @@ from engine.index.cluster import Cluster, Json, connect
 
 NPM = Path(__file__).parents[2] / "build/npm"
 _INDEX = r"/(?P<index>[^_/][^/]*)"
+_TEST_CLEAN_UP = "DELETE /_scripts/test-"
 # The method and the path, the client's type for the request, and where that type keeps the body.
 ENDPOINTS = {
     f"GET {_INDEX}": ("IndicesGetRequest", None),
@@ -76,7 +77,8 @@ def main() -> int:
             environment = os.environ | {"PARDOSA_TEST_SERVER": proxy}
             subprocess.run([sys.executable, "-m", "pytest", "-q", *tests], env=environment, check=True)
         cluster = connect(config)
-        cases = list(dict.fromkeys(case for sent in dict.fromkeys(log) for case in _cases(sent, cluster)))
+        own = (sent for sent in log if not f"{sent.method} {sent.target}".startswith(_TEST_CLEAN_UP))
+        cases = list(dict.fromkeys(case for sent in dict.fromkeys(own) for case in _cases(sent, cluster)))
     kinds = Counter(case.type for case in cases)
     print(
         f"{len(log):,} requests gave {len(cases):,} distinct cases:",
