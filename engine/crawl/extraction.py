@@ -1,11 +1,15 @@
-"""Reads a fetched body: a page here and now, with its site's selectors, and a document in a worker process."""
+"""Reads a fetched body: a page with its site's selectors, and a document in a worker process of its own."""
 
 from scrapy.http import Response
 
+from engine.crawl import workers
+from engine.crawl.lane import Lane
 from engine.policy.scope import Seed
-from pipelines.extractors import documents, formats
+from pipelines.extractors import documents, formats, html
 from pipelines.extractors.content import Content
 from pipelines.extractors.source import Source
+
+_lane = Lane()
 
 
 def source_of(response: Response, seed: Seed | None) -> Source:
@@ -17,7 +21,7 @@ def source_of(response: Response, seed: Seed | None) -> Source:
 async def content_of(response: Response, seed: Seed | None, *, listing: bool) -> Content:
     source = source_of(response, seed)
     if source.media_type in documents.TYPES:
-        from engine.crawl import workers  # A crawl of pages alone never pays for it.
-
         return await workers.shared().read(source)
+    if source.media_type in html.TYPES and not listing:
+        return await _lane.read(source)
     return formats.read(source, listing=listing)

@@ -1,4 +1,4 @@
-"""The process that reads documents. It ends itself when a file takes too much time or memory, or its parent has gone.
+"""The process that reads bodies. It ends itself when one takes too much time or memory, or its parent has gone.
 
 Requests and replies are MessagePack, each after its length. A reply is the content, or the reason that there is none.
 """
@@ -16,24 +16,28 @@ import msgspec
 import psutil
 
 from engine.errors import UnreadableError
-from pipelines.extractors import documents
+from pipelines.extractors import formats
 from pipelines.extractors.content import Content
 from pipelines.extractors.source import Source
 
 OUT_OF_MEMORY = 99  # An exit status.
+LENGTH_BYTES = 4
 _WALL_CLOCK = 10  # Times the limit on CPU. A busy machine is not the file's fault.
 
 
-def send(pipe: IO[bytes], message: object) -> None:
+def framed(message: object) -> tuple[bytes, bytes]:
     packed = msgspec.msgpack.encode(message)
-    pipe.write(len(packed).to_bytes(4))
-    pipe.write(packed)
+    return len(packed).to_bytes(LENGTH_BYTES), packed
+
+
+def send(pipe: IO[bytes], message: object) -> None:
+    pipe.writelines(framed(message))
     pipe.flush()
 
 
 def receive(pipe: IO[bytes]) -> bytes | None:
     """None once the other side has gone."""
-    length = int.from_bytes(pipe.read(4))
+    length = int.from_bytes(pipe.read(LENGTH_BYTES))
     packed = pipe.read(length)
     return packed if length and len(packed) == length else None
 
@@ -56,7 +60,7 @@ def main(parent: int, seconds: float, memory: int) -> None:
 
 def _read(source: Source) -> Content | str:
     try:
-        return documents.read(source)
+        return formats.read(source)
     except UnreadableError as error:
         return str(error)
     except MemoryError:

@@ -43,33 +43,24 @@ class Workers:
                 process.kill()
                 raise
             if reply is None:
-                raise UnreadableError(self._cause(_end(process)))
+                raise UnreadableError(self._cause(end(process)))
             # Memory that one file has left behind must not count against the next.
             if psutil.Process(process.pid).memory_info().rss > self._memory / 4:
-                _end(process)
+                end(process)
             else:
                 self._idle.append(process)
-        if isinstance(reply, str):
-            raise UnreadableError(reply)
-        return reply
+        return content_in(reply)
 
     def close(self) -> None:
         while self._idle:
-            _end(self._idle.pop())
+            end(self._idle.pop())
 
     def _take(self) -> Process:
         while self._idle:
             if (process := self._idle.pop()).poll() is None:
                 return process
-            _end(process)
-        return subprocess.Popen(
-            [sys.executable, "-P", "-m", worker.__name__, *map(str, (os.getpid(), self._seconds, self._memory))],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env={name: value for name, value in os.environ.items() if name.startswith(_INHERITED)},
-            start_new_session=True,  # Ctrl-C is for the crawl, which finishes the files that it has begun.
-        )
+            end(process)
+        return start(subprocess.PIPE, self._seconds, self._memory)
 
     def _cause(self, status: int) -> str:
         if -status in (signal.SIGPROF, signal.SIGALRM):
@@ -86,18 +77,34 @@ def shared() -> Workers:
     return workers
 
 
-def _ask(process: Process, source: Source) -> Content | str | None:
+def start(channel: int, seconds: float = MAX_DOCUMENT_SECONDS, memory: int = MAX_DOCUMENT_MEMORY) -> Process:
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", worker.__name__, *map(str, (os.getpid(), seconds, memory))],
+        stdin=channel,
+        stdout=channel,
+        stderr=subprocess.DEVNULL,
+        env={name: value for name, value in os.environ.items() if name.startswith(_INHERITED)},
+        process_group=0,  # Ctrl-C is for the crawl, which finishes the files that it has begun.
+    )
+
+
+def content_in(reply: bytes) -> Content:
+    content: Content | str = msgspec.msgpack.decode(reply, type=Content | str)
+    if isinstance(content, str):
+        raise UnreadableError(content)
+    return content
+
+
+def _ask(process: Process, source: Source) -> bytes | None:
     assert process.stdin and process.stdout
     with suppress(BrokenPipeError):
         worker.send(process.stdin, source)
     if (packed := worker.receive(process.stdout)) is None:
         process.wait()
-        return None
-    reply: Content | str = msgspec.msgpack.decode(packed, type=Content | str)
-    return reply
+    return packed
 
 
-def _end(process: Process) -> int:
+def end(process: Process) -> int:
     with suppress(BrokenPipeError), process:
         process.kill()
     return process.wait()

@@ -1,0 +1,42 @@
+import asyncio
+import signal
+
+import psutil
+
+from engine.crawl import lane, workers
+from pipelines.extractors import formats
+
+HEAD = (
+    '<meta name="robots" content="noarchive"><meta property="article:modified_time" content="2020-03-02T10:00+01:00">'
+)
+
+
+def source(number):
+    body = f'<title>Wölfe {number}</title>{HEAD}<p>狼 &#xD800; <a href="{number}" rel="nofollow">more</a>'
+    return formats.identify(f"http://example.org/{number}/", body.encode(), "text/html")
+
+
+def test_the_worker_reads_pages_as_the_crawl_would_and_its_death_loses_none(monkeypatch):
+    monkeypatch.setattr(lane, "_BUSY_PAGES", 1)
+    sources = [source(number) for number in range(80)]
+    others = set(psutil.Process().children())
+
+    async def read_twice():
+        reader = lane.Lane()
+        await reader.read(sources[0])
+        await asyncio.sleep(0.1)
+        (worker,) = set(psutil.Process().children()) - others
+        first = await asyncio.gather(*map(reader.read, sources))
+        worker.send_signal(signal.SIGSTOP)
+        pending = asyncio.gather(*map(reader.read, sources))
+        await asyncio.sleep(0.1)
+        assert not pending.done()
+        worker.kill()
+        return first, await pending
+
+    try:
+        first, second = asyncio.run(read_twice())
+    finally:
+        workers.shared().close()
+        workers.shared.cache_clear()
+    assert first == second == [formats.read(each) for each in sources]
