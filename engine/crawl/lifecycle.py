@@ -27,7 +27,7 @@ from engine.upkeep.rescope import rescope, sweep
 from engine.upkeep.review import REMOVED
 from engine.upkeep.stores import UPKEEP, Stores
 
-_OFFERED = "seeds offered"
+_ENTERED = "entered scope"
 _WORKING = (Outcome.ADDED, Outcome.CHANGED, Outcome.UNCHANGED, Outcome.LISTING)
 
 
@@ -52,12 +52,11 @@ def begin(stores: Stores, request: Request) -> tuple[Crawl, list[str]]:
         raise PardosaError("another machine is working on this crawl. Give both one cluster in ELASTICSEARCH_SERVERS")
     named = seeding.update(stores, request.seeds, request.scope)
     with database.exclusive(UPKEEP):
-        reconcile(stores)
+        compared = reconcile(stores)
     crawl = Crawl(stores, Run(database, "crawl"), frozenset(named) if request.seeds else None, forever=request.forever)
     hide_unpublished(stores, crawl.scope, crawl.logins.is_private)
     rescope(database, crawl.admission)
-    crawl.run.tally(Counter({REMOVED: sweep(stores)}))
-    _offer_seeds(crawl)
+    _enter_scope(crawl, afresh=compared)
     crawl.revisit_all = request.revisit == "all"
     queue.reopen(database, crawl.focus, crawl.run.started_at, everything=crawl.revisit_all)
     _retry_failed(crawl, named)
@@ -78,13 +77,15 @@ def _finish(crawl: Crawl) -> None:
         crawl.run.tally(Counter({REMOVED: sweep(stores)}) + settle.settle(stores))
 
 
-def _offer_seeds(crawl: Crawl) -> None:
-    """Once for each scope, or this would take most of the start of a crawl that has very many."""
-    database, scope = crawl.database, f"{crawl.scope_version} {crawl.admission.length_limit}"
-    if database.fact(_OFFERED) != scope:
-        discovery.offer(database, crawl.admission, (Found(seed.url, due_at=FIRST) for seed in crawl.scope.seeds))
+def _enter_scope(crawl: Crawl, *, afresh: bool) -> None:
+    """Once for each scope, or this would take most of the start of a crawl with very many URLs or seeds."""
+    database, admission = crawl.database, crawl.admission
+    scope = f"{crawl.scope_version} {admission.depth_limit} {admission.length_limit}"
+    if afresh or database.fact(_ENTERED) != scope:
+        crawl.run.tally(Counter({REMOVED: sweep(crawl.stores)}))
+        discovery.offer(database, admission, (Found(seed.url, due_at=FIRST) for seed in crawl.scope.seeds))
         with database.write() as connection:
-            database.set_fact(connection, _OFFERED, scope)
+            database.set_fact(connection, _ENTERED, scope)
 
 
 def _retry_failed(crawl: Crawl, named: Sequence[str]) -> None:

@@ -105,8 +105,10 @@ def bring_forward_ids(database: Database, ids: Iterable[int], due_at: float = FI
 def reopen(database: Database, focus: leases.Focus, now: float, *, everything: bool) -> None:
     """A new run tries again what failed in earlier ones, or with `everything`, all that it knows."""
     focused = urls.c.host_id.in_(sql.select(hosts.c.id).where(leases.within(focus)))
+    # On its own this is answered by the small index of failures. Beside a test of `due_at`, it would read every queue.
+    interrupted = urls.c.id.in_(sql.select(urls.c.id).where(_INTERRUPTED, focused).correlate(None))
     with database.write() as connection:
-        bring_forward(connection, focused if everything else _INTERRUPTED & focused, now)
+        bring_forward(connection, focused if everything else interrupted, now)
         leases.wake(connection, leases.within(focus) & hosts.c.run_id.is_not(None))
 
 

@@ -22,7 +22,8 @@ from es_mappings import definition
 _INDEX = "index uuid"
 
 
-def reconcile(stores: Stores) -> None:
+def reconcile(stores: Stores) -> bool:
+    """Returns whether the two had to be compared."""
     cluster, database = stores.cluster, stores.database
     index = schema.ensure(cluster)
     if index.version != schema.version_of(definition("web")):
@@ -31,7 +32,8 @@ def reconcile(stores: Stores) -> None:
     reading.refresh(cluster, f"{cluster.index},{linked_alias(cluster.index)}")
     surplus = reading.count(cluster, cluster.index) - expected
     # While a crawl is running, the index is always a little ahead of the state.
-    if index.uuid != database.fact(_INDEX) or surplus < 0 or (surplus and not runs.living(database)):
+    differ = index.uuid != database.fact(_INDEX) or surplus < 0 or (surplus > 0 and not runs.living(database))
+    if differ:
         _compare(stores)
     known_linked = database.scalar(sql.select(sql.func.count()).select_from(linked))
     lost_linked = reading.count(cluster, linked_alias(cluster.index)) < known_linked
@@ -40,6 +42,7 @@ def reconcile(stores: Stores) -> None:
         if lost_linked:
             connection.execute(linked.update().values(digest=0))
             copies.mark_stale(connection)
+    return differ
 
 
 def _compare(stores: Stores) -> None:
