@@ -1,21 +1,46 @@
 """Stage 1: a fetched response becomes a visit, with the page's Lycos record if it is new or has changed."""
 
+import asyncio
 import logging
+from typing import Self
+
+from scrapy.crawler import Crawler
+from scrapy.exceptions import DropItem
 
 from engine.crawl import twins
 from engine.crawl.interpret import Fetched, interpret
 from engine.errors import UnreadableError
+from engine.frontier.database import StateError
 from engine.frontier.visits import Visit
 from engine.policy.admission import Role
 from engine.policy.outcomes import Outcome, Result
 
 logger = logging.getLogger(__name__)
+_PAUSE_SECONDS = 1.0
 
 
 class ExtractStage:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
     async def process_item(self, item: Fetched) -> Visit:
+        while True:
+            try:
+                return await self._visit(item)
+            except StateError:  # Reading a page consults the state, whose absence is no fault of the page's.
+                if not self._crawler.engine.running:
+                    raise DropItem("left for the next crawl", log_level="DEBUG") from None
+                await asyncio.sleep(_PAUSE_SECONDS)
+
+    async def _visit(self, item: Fetched) -> Visit:
         try:
             return twins.recognise(item) or await interpret(item)
+        except StateError:
+            raise
         except UnreadableError as error:
             reason = str(error)
         except Exception as error:  # One bad page costs one page.

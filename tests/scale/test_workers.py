@@ -85,3 +85,16 @@ def test_a_worker_that_joins_gets_its_share_and_the_link_pass_runs_once(on_postg
     for site in sites:
         assert sorted(site.requested) == sorted(indexed(site))
         assert min(later.at - earlier.at for earlier, later in pairwise(site.hits)) >= 0.3
+
+
+def test_a_page_that_arrives_while_the_database_is_away_is_not_blamed(on_postgres, postgres_server, serve, indexed):
+    site = serve(hub(2))
+
+    def restart_the_database(request):
+        postgres_server.stop("immediate")
+        threading.Timer(1, postgres_server.start).start()
+        return site.pages.update(hub(2)) or site.pages["/"]
+
+    site.pages["/"] = restart_the_database
+    assert "Waiting, with nothing lost" in crawl(site.url).stderr
+    assert len(indexed(site)) == 3
