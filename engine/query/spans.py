@@ -73,4 +73,4 @@ def _either(spans: list[Json]) -> Json:
 
 
 def _term(field: str, term: str) -> Json:
-    return {"span_term": {field: {"value": term}}}
+    return {"span_term": {field: term}}

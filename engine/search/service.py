@@ -30,6 +30,8 @@ from engine.search.snippets import Marker
 _PARTIAL = Note("No page has all of these words. These are the best partial matches.")
 _TOO_MANY_WORDS = Note("There are too many words to require them all. These are the best matches.")
 _BY_MEANING = Note("No page matches by its words. These are close in meaning.")
+# The text is most of a page, and the server sends a stored page faster than it can pick fields out of it.
+_SENT_WHOLE = 25
 _NEWEST_FIRST = [{"date": {"order": "desc", "unmapped_type": "date"}}, "_score"]
 
 
@@ -190,6 +192,8 @@ class SearchService:
 
     def _ask(self, search: _Search, typed: Group) -> meaning.Blend:
         body, linked, compiler = self._body(search), search.request.linked, search.plan.compiler
+        if search.request.snippets and search.request.n <= _SENT_WHOLE:
+            body["_source"] = True
         question = meaning.question(typed, match_case=compiler.match_case) if linked != "only" else None
         if question and (reader := self._keeper.reader()) and (likeness := reader.to_text(question.text)):
             conditions = [compiler.compile(self._synonyms.current().expand(part)) for part in question.exact]
