@@ -22,7 +22,7 @@ from engine.frontier import runs
 from engine.frontier.database import Database
 
 _DEFAULTS = Config()
-_RAMP_SECONDS = 15
+_RAMP_SECONDS = 30
 
 
 class Stretch(NamedTuple):

@@ -38,12 +38,14 @@ class CommitStage:
         return visits
 
     def _follow_seeds(self, visits: list[Visit]) -> None:
-        crawl = self._crawl
+        crawl, widened = self._crawl, []
         for visit in visits:
             known, outcome = visit.known, visit.result.outcome
             if outcome in REDIRECTS and (seed := crawl.scope.starts.get(known.url)):
                 target = visit.found[0].address
                 if wider := landings.after_redirect(seed, known.url, target, outcome, had_page=known.has_copy):
-                    seeds.store(crawl.database, [wider])
-                    crawl.load_scope()
-                    rescope(crawl.database, crawl.admission)
+                    widened.append(wider)
+        if widened:  # All at once, since each change of scope costs as much as there are seeds.
+            seeds.store(crawl.database, {seed.url: seed for seed in widened}.values())
+            crawl.load_scope()
+            rescope(crawl.database, crawl.admission)

@@ -53,6 +53,7 @@ class Scope:
         self.bans = tuple(bans)
         self._bans = {urls.place(ban) for ban in self.bans}
         self._banned_sites = tuple(ban[:-1] for ban in self._bans if ban.endswith("*"))
+        self._with_folders = lru_cache(8192)(lambda root: [(it, _folders(it)) for it in self._by_root.get(root, ())])
 
     @cached_property
     def named(self) -> frozenset[tuple[str, int]]:
@@ -81,8 +82,8 @@ class Scope:
         taker = None
         address = urls.place(url)
         for root in roots_of(urls.authority(url)):
-            for seed in self._by_root.get(root, ()):
-                if not address.startswith(_folders(seed)):
+            for seed, folders in self._with_folders(root):
+                if not address.startswith(folders):
                     continue
                 if pattern := next((each for each in seed.exclude if matcher(each)(url)), None):
                     return Result(Outcome.EXCLUDED, f"matches exclude {pattern}")
@@ -135,7 +136,6 @@ def folder_of(url: str) -> str:
     return path[: path.rindex("/") + 1]
 
 
-@lru_cache(maxsize=8192)
 def _folders(seed: Seed) -> tuple[str, ...]:
     """The prefixes, less the scheme, that a seed covers on its hosts."""
     if seed.scope != "folder":
