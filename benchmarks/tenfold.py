@@ -7,6 +7,7 @@ single one. A first crawl of that, not counted, warms the node.
 """
 
 import argparse
+import math
 import os
 import re
 import sys
@@ -21,10 +22,10 @@ from benchmarks import docweb, latency, rig
 from benchmarks.crawl import Timing, timed_crawl
 from benchmarks.relevance_sets import KNOWN_ITEM_SITES, known_items
 from engine.frontier import copies, runs
-from engine.frontier.database import state_path
 from engine.upkeep.settle import settle
 from engine.upkeep.stores import Stores
 
+_STATE_BYTES = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
 _TEXT = re.compile(rb"(?<=>)[^<]{24,}")
 _SOME_WORDS = re.compile(rb"(?:\S+\s+){1,8}|\S+")
 
@@ -70,7 +71,8 @@ def measure(shared: Path, sites: Path, queries: list[str]) -> Size:
         print(f"  peak memory {timing.peak_mb:.0f} MB, {1024 * timing.peak_mb / pages:.1f} kB a page")
         print(f"  link pass {timing.whole - timing.searchable:.1f} s, and {again:.1f} s when nothing has changed")
         stats = stores.cluster.request("GET", f"/{stores.cluster.index}*/_stats/store")["_all"]["primaries"]["store"]
-        state = state_path(config).stat().st_size if state_path(config).exists() else float("nan")
+        with stores.database.read() as connection:
+            state = connection.exec_driver_sql(_STATE_BYTES).scalar_one() if not config.pardosa_state_url else math.nan
         print(f"  bytes a page: index {stats['size_in_bytes'] / pages:,.0f} before merging, state {state / pages:,.0f}")
         with rig.serving(config, "--no-crawl") as site:
             ask = latency.getter(f"{site}/api/search")
