@@ -18,11 +18,15 @@ class Candidate(NamedTuple):
     canonical_id: int | None
 
 
-def preference(page: Candidate, *, is_seed: bool, is_named: bool, inlinks: int) -> tuple[object, ...]:
+def preference(
+    page: Candidate, *, is_seed: bool, is_named: bool, inlinks: int, language: str | None
+) -> tuple[object, ...]:
     """Lowest first. `is_named` says that another copy calls this one canonical."""
     path = urls.path_and_query(page.url)
     form = ("?" in path, urls.scheme(page.url) != "https", path.count("/"), not path.endswith("/"))
-    return (not is_named, not is_seed, *form, -inlinks.bit_length(), len(path), -inlinks, page.url)
+    # An untranslated page belongs under its own language's menus, as in /en-US/ and not /ar-MA/.
+    is_at_home = language in re.split(r"[^a-z]+", page.url.lower())
+    return (not is_named, not is_seed, *form, not is_at_home, -inlinks.bit_length(), len(path), -inlinks, page.url)
 
 
 def is_sane_hint(page: Record, canonical: Record) -> bool:

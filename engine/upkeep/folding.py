@@ -45,7 +45,8 @@ class _Folder:
     def exact(self, mark: sql.Column[int]) -> int:
         query = sql.select(pages.c.id, mark).join(urls, urls.c.id == pages.c.id).where(STANDING, mark.is_not(None))
         pairs = [np.array(list(map(tuple, batch)), np.int64) for batch in self._stores.database.scan(query, 20_000)]
-        return sum(self._merge(self._choose(groups, lambda _a, _b: True)) for groups in self._groups(pairs))
+        batches = (list(map(self.ranked, groups)) for groups in self._groups(pairs))
+        return sum(self._merge(self._choose(groups, lambda _a, _b: True)) for groups in batches)
 
     def near(self) -> int:
         query = sql.select(pages.c.id, pages.c.sketch).where(STANDING, pages.c.sketch.is_not(None))
@@ -57,7 +58,8 @@ class _Folder:
         count = 0
         for groups in self._groups(pairs):
             groups = [group for group in groups if any(page.version > self.since for page in group)]
-            count += self._merge(self._choose(groups, _Texts(self._stores, groups).are_near))
+            texts = _Texts(self._stores, groups)
+            count += self._merge(self._choose([self.ranked(it, texts.language) for it in groups], texts.are_near))
         return count
 
     def hinted(self) -> int:
@@ -109,10 +111,11 @@ class _Folder:
     def _choose(
         self, groups: list[list[Candidate]], same: Callable[[Candidate, Candidate], bool]
     ) -> dict[Candidate, Candidate]:
+        """Each group has its best page first."""
         merges: dict[Candidate, Candidate] = {}
         for group in groups:
             kept: list[Candidate] = []
-            for page in self.ranked(group):
+            for page in group:
                 if page in merges:
                     continue
                 rivals = (rival for rival in kept[-_MAX_RIVALS:] if rival.private == page.private)
@@ -122,11 +125,19 @@ class _Folder:
                     kept.append(page)
         return merges
 
-    def ranked(self, group: list[Candidate]) -> list[Candidate]:
+    def ranked(
+        self, group: list[Candidate], language_of: Callable[[Candidate], str | None] = lambda _: None
+    ) -> list[Candidate]:
         named = {page.canonical_id for page in group}
         inlinks = self._graph.inlinks[self._graph.places([page.id for page in group])].tolist()
         ranks = {
-            page: preference(page, is_seed=page.url in self._starts, is_named=page.id in named, inlinks=count)
+            page: preference(
+                page,
+                is_seed=page.url in self._starts,
+                is_named=page.id in named,
+                inlinks=count,
+                language=language_of(page),
+            )
             for page, count in zip(group, inlinks, strict=True)
         }
         return sorted(group, key=ranks.__getitem__)
@@ -164,6 +175,10 @@ class _Texts:
         self._cluster = stores.cluster
         first = list(dict.fromkeys(page.url for group in groups for page in group))[: self._MAX_AT_ONCE]
         self._records = reading.records(self._cluster, first)
+
+    def language(self, page: Candidate) -> str | None:
+        record = self._records.get(page.url)
+        return record.language if record else None
 
     def are_near(self, page: Candidate, other: Candidate) -> bool:
         return self.agree(page, other, are_near_duplicates)

@@ -64,6 +64,18 @@ def test_equal_bytes_end_under_the_best_url_whichever_came_first_and_each_copys_
     assert indexed(site).keys() == {"/", "/en/wolves", "/old/copy/wolves", *notes}
 
 
+def test_an_untranslated_page_stays_under_its_own_language(serve, indexed):
+    text = (
+        "<title>Hunting</title><h1>Hunting</h1><p>"
+        + "This is how the wolves hunt in the night, and it is said to be so. " * 9
+    )
+    menus = {"/ar/hunting": "الرئيسية", "/en/hunting": "Home", "/de/hunting": "Anfang"}
+    pages = {path: f'<html lang="en"><nav>{menu}</nav>{text}' for path, menu in menus.items()}
+    site = serve(pages | {"/": page("home", *pages)})
+    crawl(site.url)
+    assert indexed(site).keys() == {"/", "/en/hunting"}
+
+
 def test_a_canonical_hint_counts_only_when_it_is_sane(serve, indexed):
     pages = {
         "/a": article("a", head=canonical("/a.html")),
