@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import socketserver
 import subprocess
 import tempfile
@@ -69,10 +70,13 @@ class Inetd:
         self._server.server_close()
         shutil.rmtree(self.home)
 
-    def _serve(self, connection: int, *_: object) -> None:
+    def _serve(self, connection: socket.socket, *_: object) -> None:
+        # sn writes a reply in pieces, and would wait 40 ms for the acknowledgement of each first one.
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.connections += 1
         quiet = subprocess.DEVNULL
-        subprocess.run(self._command, stdin=connection, stdout=connection, stderr=quiet, env=self.environment)
+        wire = connection.fileno()
+        subprocess.run(self._command, stdin=wire, stdout=wire, stderr=quiet, env=self.environment)
 
 
 class Vsftpd(Inetd):
