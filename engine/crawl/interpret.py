@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from string import punctuation
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from scrapy.http import Response
 
 from engine import urls
-from engine.crawl.extraction import content_of
+from engine.crawl.extraction import content_of, source_of
 from engine.crawl.memory import HostMemory
-from engine.frontier.queue import Known
+from engine.errors import UnreadableError
+from engine.frontier.queue import NAME_ONLY, Known
 from engine.frontier.visits import Copy, Validators, Visit
 from engine.model import Directives, Link, LinkKind, Listed, Record
 from engine.policy import outcomes
@@ -23,8 +24,9 @@ from engine.policy.politeness import http_time
 from engine.policy.scope import Seed
 from engine.upkeep import prints
 from pipelines.extractors import directives as robots_tags
-from pipelines.extractors import walls
+from pipelines.extractors import documents, walls
 from pipelines.extractors.content import Content
+from pipelines.extractors.lines import label
 from pipelines.extractors.profile import SETTLED_AFTER
 from pipelines.extractors.record import build_record
 
@@ -125,7 +127,12 @@ def _redirect(fetched: Fetched, result: Result, target: str | None) -> Visit:
 
 async def _read(fetched: Fetched, response: Response, asked: Directives, validators: Validators) -> Visit:
     known = fetched.known
-    content = await content_of(response, fetched.seed, listing=known.role != Role.PAGE)
+    try:
+        content = await content_of(response, fetched.seed, listing=known.role != Role.PAGE)
+    except UnreadableError as error:
+        if copy := _name_only(fetched, response, asked):
+            return fetched.visit(Result(Outcome.UNREADABLE, str(error)), copy=copy)
+        raise
     if content.listed is not None:
         result = Result(Outcome.LISTING, f"lists {len(content.listed):,} URLs")
         return fetched.visit(result, validators=validators, found=_entries(fetched, content.listed))
@@ -147,6 +154,18 @@ async def _read(fetched: Fetched, response: Response, asked: Directives, validat
     if asked.noindex:
         return fetched.visit(Result(Outcome.NOINDEX), links=links)
     return as_page(fetched, _record(fetched, response, content, asked), content, links, validators)
+
+
+def _name_only(fetched: Fetched, response: Response, asked: Directives) -> Copy | None:
+    """A document that cannot be read is still found by its name and the links to it."""
+    known = fetched.known
+    if known.has_copy or known.supplied or known.role != Role.PAGE or asked.noindex or fetched.seed is None:
+        return None
+    if (media_type := source_of(response, fetched.seed).media_type) not in documents.LABELS:
+        return None
+    content = Content(content_type=media_type, title=label(unquote(known.url.rstrip("/").rpartition("/")[2])))
+    record = _record(fetched, response, content, asked, learn=False)
+    return Copy(record, prints.of(record)._replace(digest=NAME_ONLY), None, None, proposed=False)
 
 
 def _no_listing(fetched: Fetched, response: Response, content: Content) -> Visit:

@@ -1,5 +1,6 @@
 """Every outcome goes here. One transaction stores a batch's outlinks, validators and next visits, or none of it."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +12,7 @@ from engine import urls as url_identity
 from engine.frontier import copies, links, parts
 from engine.frontier.database import Database, rerun_on_conflict
 from engine.frontier.discovery import Discovery, Sightings
-from engine.frontier.queue import Known
+from engine.frontier.queue import NAME_ONLY, Known
 from engine.frontier.runs import Run
 from engine.frontier.tables import outlinks, pages, proposals, urls
 from engine.frontier.visits import Copy, Signals, Twin, Validators, Visit, with_event
@@ -67,12 +68,13 @@ class Ledger:
         if outcome is Outcome.LISTING:
             interval = revisit.listing_interval(known.interval, changed=bool(visit.found))
             return removal.Verdict(removal.Standing(interval), interval, remove=True)
+        is_as_it_was = outcome is Outcome.UNREADABLE and known.digest == NAME_ONLY
         return removal.judge(
             known.standing,
             outcome,
             has_copy=known.has_copy,
             now=visit.at,
-            retire_after=self._retire_after,
+            retire_after=math.inf if is_as_it_was else self._retire_after,
             age=visit.age,
         )
 

@@ -13,6 +13,8 @@ from engine.policy.order import BUILD, BUILD_THEN_FETCH, FIRST, NEW_BEFORE, URGE
 from engine.policy.outcomes import OUTAGES, REDIRECTS, Outcome
 from engine.policy.removal import Standing
 
+NAME_ONLY = 1  # The digest of a file that could not be read, whose record holds only its name.
+
 
 class Known(NamedTuple):
     """A URL as the state has it, just before a visit."""

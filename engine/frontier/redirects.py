@@ -13,7 +13,7 @@ from engine.policy.holds import Target
 
 def chain(database: Database, key: int) -> list[Row]:
     """The URL's row and that of each hop after it, as far as they are known, and once round any loop."""
-    query = sql.select(urls, pages.c.version, pages.c.merged_into, pages.c.private).outerjoin(
+    query = sql.select(urls, pages.c.version, pages.c.digest, pages.c.merged_into, pages.c.private).outerjoin(
         pages, pages.c.id == urls.c.id
     )
     hops: dict[int, Row] = {}

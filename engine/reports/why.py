@@ -10,6 +10,7 @@ from engine import urls as url_identity
 from engine.errors import PardosaError
 from engine.frontier import hosts, links, redirects, seeds, visits
 from engine.frontier.database import Database, Row
+from engine.frontier.queue import NAME_ONLY
 from engine.frontier.tables import pages, proposals
 from engine.index import reading
 from engine.model import Record
@@ -128,6 +129,8 @@ def _summary(row: Row, merged_into: str | None, in_index: bool | None, pending: 
         return f"In the index for now. {pending}"
     if row.outcome in GOOD:
         return "In the index."
+    if row.outcome == Outcome.UNREADABLE and row.digest == NAME_ONLY:
+        return f"In the index by its name alone: {result}."
     return f"In the index as last read. Since then: {result}." + " Once more, and it goes." * (row.outcome in MISSING)
 
 

@@ -45,14 +45,27 @@ def test_documents_from_seed_to_result_and_through_a_change_and_a_deletion(serve
     assert "Read on" in indexed(site)["/beyond"]["anchors"]
     for path, (reason, _) in failures.items():
         assert reason in json.dumps(why(site.origin + path))
-    assert found(site, "payroll", "--linked") == {"/payroll.pdf"}
-    assert "/ledger.pdf" in found(site, "parish accounts", "--linked")
+    assert found(site, "title:payroll") == {"/payroll.pdf"}
+    assert "/ledger.pdf" in found(site, "parish accounts type:pdf")
 
     site.pages |= {"/report.pdf": report("pdf", "they carry their young"), "/report.odt": Reply(status=410)}
     site.pages["/report.epub"] = file(reports["/report.epub"].body[:300])  # A broken upload keeps the last good copy.
+    site.pages["/payroll.pdf"] = report("pdf", "it is unlocked now")
     recrawl()
+    assert found(site, "unlocked") == {"/payroll.pdf"}
     assert found(site, '"carry their young"') == {"/report.pdf"}
     assert found(site, '"hunt on foot"') == reports.keys() - {"/report.pdf", "/report.odt"}
+
+
+def test_an_unreadable_file_keeps_its_name_in_the_index_for_as_long_as_it_is_served(serve, indexed):
+    site = serve({"/": page("home", "/old%20ledger.pdf"), "/old%20ledger.pdf": file(makers.scanned_pdf())})
+    crawl(site.url)
+    first = indexed(site)["/old%20ledger.pdf"]
+    assert (first["title"], first["body"]) == ("old ledger.pdf", "")
+    for _ in range(5):
+        recrawl(PARDOSA_RETIRE_DAYS=0)
+    assert indexed(site)["/old%20ledger.pdf"] == first
+    assert "by its name alone" in why(first["url"])["summary"]
 
 
 @pytest.mark.parametrize(
