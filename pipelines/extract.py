@@ -38,7 +38,7 @@ class ExtractStage:
 
     async def _visit(self, item: Fetched) -> Visit:
         try:
-            return twins.recognise(item) or await interpret(item)
+            return await twins.recognise(item) or await interpret(item)
         except StateError:
             raise
         except UnreadableError as error:

@@ -13,17 +13,17 @@ from pipelines.extractors import html
 from pipelines.extractors.directives import combine
 
 
-def recognise(fetched: Fetched) -> Visit | None:
+async def recognise(fetched: Fetched) -> Visit | None:
     known, response, seed, memory = fetched.known, fetched.answer, fetched.seed, fetched.memory
     if not isinstance(response, Response) or response.status != 200:
         return None
-    if known.has_copy or known.role != Role.PAGE or fetched.reader or seed is None:
+    if known.has_copy or known.role != Role.PAGE or known.urgent or fetched.reader or seed is None:
         return None
     validators = interpret.validators_of(response)
     # All else that decides how the bytes are read.
     likeness = (validators.body_hash, response.headers.get(b"Content-Type"), seed.content, seed.ignore, fetched.private)
-    original = memory.original(hash(likeness), known.id, validators.body_hash)
-    if original is None or fetched.is_start or known.urgent or original.prints.gist == memory.missing_gist:
+    original = await memory.original(hash(likeness), known.id, validators.body_hash)
+    if original is None or fetched.is_start or original.prints.gist == memory.missing_gist:
         return None
     source = source_of(response, seed)
     if source.media_type not in html.TYPES:
