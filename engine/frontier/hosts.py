@@ -35,7 +35,11 @@ def host_id(authority: str) -> int:
 
 
 def within(focus: Focus) -> sql.ColumnElement[bool]:
-    return sql.true() if focus is None else hosts.c.name.in_(focus) | hosts.c.root.in_(focus)
+    if focus is None:
+        return sql.true()
+    # Written into the statement, since a long seeds file has more sites than a statement may have parameters.
+    roots = sql.bindparam(None, list(focus), sql.Text, expanding=True, literal_execute=True)
+    return hosts.c.name.in_(roots) | hosts.c.root.in_(roots)
 
 
 @rerun_on_conflict

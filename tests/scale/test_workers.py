@@ -98,3 +98,11 @@ def test_a_page_that_arrives_while_the_database_is_away_is_not_blamed(on_postgre
     site.pages["/"] = restart_the_database
     assert "Waiting, with nothing lost" in crawl(site.url).stderr
     assert len(indexed(site)) == 3
+
+
+def test_a_crawl_may_name_more_sites_than_a_statement_has_parameters(on_either):
+    database = Database(on_either)
+    database.execute(tables.hosts.insert().values(id=1, name="[::1]:80%'", root="*.example.org", due_at=1))
+    others = [f"site{number}.example.org" for number in range(130_000)]
+    assert not hosts.any_due(database, others, due_by=2)
+    assert hosts.any_due(database, [*others, "[::1]:80%'"], due_by=2)
