@@ -192,7 +192,7 @@ def _twin_row(visit: Visit, twin: Twin) -> dict[str, Any]:
     return {
         "id": visit.known.id,
         "host_id": visit.known.host_id,
-        "version": round(visit.at * 1000),
+        "version": visit.version,
         "canonical_id": twin.canonical_id,
         "private": twin.original.private,
         "merged_into": twin.original.id,

@@ -91,6 +91,11 @@ class Visit:
     supply: Supply | None = None
     awaited: bool = False  # The crawl can do nothing else until this is stored.
 
+    @property
+    def version(self) -> int:
+        """As a record fetched at this time would have."""
+        return round(self.at * 1000)
+
 
 class Event(NamedTuple):
     at: float

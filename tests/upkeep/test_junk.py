@@ -1,8 +1,11 @@
 import json
 import random
 import secrets
+from datetime import UTC, datetime
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from engine.index import bulk
+from engine.model import Record
 from tests.support.commands import crawl, pardosa, recrawl, why
 from tests.support.sites import Reply, hub, page, prose, redirect
 from tests.support.state import outcomes
@@ -184,3 +187,16 @@ def test_stuffing_and_link_farms_are_demoted_with_their_reason_and_a_gallery_is_
     assert {path for path, it in indexed(site).items() if it["link_farm"]} == set(farm)
     assert why(f"{site.url}stuffed")["demoted_for"]
     assert found("tarantula")[0]["url"] == f"{site.url}honest"
+
+
+def test_a_copy_leaves_no_document_that_another_crawler_wrote_just_before_it_died(serve, indexed, cluster):
+    def after_a_stray_write(_request):
+        url = f"{site.url}mirror/wolves"
+        stray = Record(url=url, host="127.0.0.1", scheme="http", fetched_at=datetime(2020, 1, 1, tzinfo=UTC))
+        assert bulk.BulkWriter(cluster).write([bulk.put(cluster.index, stray)]) == [bulk.Answer()]
+        return page("next", "/mirror/wolves")
+
+    text = article("wolves", '<a href="/next">Next</a>')
+    site = serve({"/": page("home", "/wolves"), "/wolves": text, "/next": after_a_stray_write, "/mirror/wolves": text})
+    crawl(site.url)
+    assert indexed(site).keys() == {"/", "/wolves", "/next"}
