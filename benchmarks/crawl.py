@@ -45,7 +45,7 @@ class Stock(NamedTuple):
 
 def timed_crawl(config: Config, *arguments: str) -> Timing:
     cluster = connect(config)
-    node_cpu, writes, crawler_cpu = _node_cpu(cluster), _writes(cluster), _children_cpu()
+    node_cpu, writes, crawler_cpu = _node_cpu(cluster), _writes(cluster), rig.children_cpu()
     started = time.perf_counter()
     searchable, most, peak = 0.0, 0, 0
     with rig.running(config, "crawl", "-s", "LOGSTATS_INTERVAL=0", *arguments) as process:
@@ -61,7 +61,7 @@ def timed_crawl(config: Config, *arguments: str) -> Timing:
     whole = time.perf_counter() - started
     if process.returncode:
         sys.exit("The crawl failed.")
-    used = (_children_cpu() - crawler_cpu, _node_cpu(cluster) - node_cpu)
+    used = (rig.children_cpu() - crawler_cpu, _node_cpu(cluster) - node_cpu)
     return Timing(searchable, whole, *used, peak / 2**20, _writes(cluster) - writes)
 
 
@@ -137,11 +137,6 @@ def _show(name: str, timing: Timing) -> None:
 
 def _median(timings: list[Timing]) -> Timing:
     return Timing._make(median(column) for column in zip(*timings, strict=True))
-
-
-def _children_cpu() -> float:
-    times = psutil.Process().cpu_times()
-    return times.children_user + times.children_system
 
 
 def _node_cpu(cluster: Cluster) -> float:

@@ -1,6 +1,7 @@
 """What the benchmarks share: a scratch index, the real commands, and percentiles."""
 
 import math
+import resource
 import secrets
 import socket
 import subprocess
@@ -23,6 +24,11 @@ _PARDOSA = (sys.executable, "-P", "-m", "engine.commands")
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
+
+
+def children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 @contextmanager

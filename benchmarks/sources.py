@@ -11,7 +11,6 @@ The exit status is 1 if a source loses a record, or if a catalogue that pages it
 import argparse
 import gzip
 import json
-import resource
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -153,14 +152,9 @@ def _sources(records: Records, shared: Path) -> dict[str, Source]:
 def crawl(seed: str, options: str = "") -> Run:
     with rig.scratch("sources") as config:
         (config.home / "pardosa.toml").write_text(f'[[site]]\nseeds = "{seed}"\n{options}')
-        cluster, started, before = connect(config), time.monotonic(), _children_cpu()
+        cluster, started, before = connect(config), time.monotonic(), rig.children_cpu()
         rig.run(replace(config, concurrent_requests_per_domain=1), "crawl")
-        return Run(rig.urls_held(cluster), time.monotonic() - started, _children_cpu() - before)
-
-
-def _children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+        return Run(rig.urls_held(cluster), time.monotonic() - started, rig.children_cpu() - before)
 
 
 def main() -> int:

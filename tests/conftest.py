@@ -6,10 +6,10 @@ import pytest
 from hypothesis import settings
 
 from benchmarks import postgres
+from benchmarks.rig import free_port
 from engine import config as configuration
 from engine.index.cluster import connect
 from engine.index.node import LocalNode
-from tests.support.ports import free_port
 from tests.support.sites import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.rig import free_port
 from tests.support.commands import crawl, pardosa
-from tests.support.ports import free_port
 from tests.support.proxy import Relay
 from tests.support.sites import hub, page
 from tests.support.tls import certified

@@ -5,8 +5,8 @@ import psutil
 import pytest
 import urllib3
 
+from benchmarks.rig import free_port
 from tests.support.commands import crawl, pardosa, start
-from tests.support.ports import free_port
 from tests.support.sites import page
 
 

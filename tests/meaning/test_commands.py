@@ -6,9 +6,9 @@ import psutil
 import pytest
 import urllib3
 
+from benchmarks.rig import free_port
 from tests.meaning.shelf import TEXTS
 from tests.support.commands import crawl, pardosa, start, wait_for
-from tests.support.ports import free_port
 from tests.support.sites import page
 
 QUERY = "inexpensive automobile"

@@ -1,9 +1,9 @@
 import pytest
 
+from benchmarks.rig import free_port
 from engine.index import reading
 from engine.index.cluster import Cluster, ClusterDownError
 from tests.support.commands import crawl
-from tests.support.ports import free_port
 from tests.support.proxy import Relay
 from tests.support.sites import hub
 

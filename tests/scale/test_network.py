@@ -6,8 +6,8 @@ from base64 import b64encode
 
 import pytest
 
+from benchmarks.rig import free_port
 from tests.support.commands import crawl
-from tests.support.ports import free_port
 from tests.support.sites import hub, page
 from tests.support.state import outcomes
 from tests.support.tls import certified

@@ -7,13 +7,13 @@ import pytest
 import sqlalchemy as sql
 from msgspec.structs import replace
 
+from benchmarks.rig import free_port
 from engine.config import Secret
 from engine.errors import PardosaError
 from engine.frontier import tables
 from engine.frontier.database import Database, StateError, rerun_on_conflict
 from engine.upkeep.stores import UPKEEP, Stores
 from tests.support.commands import crawl, pardosa, recrawl
-from tests.support.ports import free_port
 from tests.support.sites import hub
 
 

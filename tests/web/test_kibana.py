@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 import yaml
 
+from benchmarks.rig import free_port
 from engine.config import SETTINGS
 from engine.index.kibana import saved_objects
 from engine.query.fields import MAPPING
 from tests.support.commands import pardosa
-from tests.support.ports import free_port
 
 ROOT = Path(__file__).parents[2]
 FIELDS = MAPPING["mappings"]["properties"]

@@ -9,8 +9,8 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
+from benchmarks.rig import free_port
 from tests.support.commands import crawl, pardosa, wait_for
-from tests.support.ports import free_port
 from tests.support.sites import page
 from tests.web.running import TOKEN, Visitor
 
