@@ -6,6 +6,7 @@ The first of our crawls only warms the node. Figures are the medians of the roun
 """
 
 import argparse
+import itertools
 import json
 import subprocess
 import sys
@@ -25,6 +26,7 @@ from engine.reports import why
 from engine.upkeep.stores import Stores
 
 _POLL_SECONDS = 0.2
+_POLLS_PER_WEIGHING = 5  # Looking for child processes takes CPU from the crawl.
 
 
 class Timing(NamedTuple):
@@ -49,10 +51,11 @@ def timed_crawl(config: Config, *arguments: str) -> Timing:
     started = time.perf_counter()
     searchable, most, peak = 0.0, 0, 0
     with rig.running(config, "crawl", "-s", "LOGSTATS_INTERVAL=0", *arguments) as process:
-        crawler = psutil.Process(process.pid)
+        crawler, polls = psutil.Process(process.pid), itertools.count()
         while process.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in (crawler, *crawler.children(recursive=True))))
+            if next(polls) % _POLLS_PER_WEIGHING == 0:
+                with suppress(psutil.Error):
+                    peak = max(peak, sum(it.memory_info().rss for it in (crawler, *crawler.children(recursive=True))))
             count = cluster.request("GET", f"/{cluster.index}/_count", allow=[404, 503]).get("count", 0)
             if count > most:
                 searchable, most = time.perf_counter() - started, count

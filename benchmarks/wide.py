@@ -7,18 +7,23 @@ Rates are taken over a fixed time, which begins when the crawl has had a while t
 """
 
 import argparse
+import json
+import operator
 import sys
 import time
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+import sqlalchemy as sql
 from msgspec.structs import replace
 
 from benchmarks import docweb, rig, synthetic_web
 from benchmarks.access_log import AccessLog
+from engine import urls
 from engine.config import Config
-from engine.frontier import runs
+from engine.frontier import tables
 from engine.frontier.database import Database
 
 _DEFAULTS = Config()
@@ -28,39 +33,52 @@ _RAMP_SECONDS = 30
 class Stretch(NamedTuple):
     start: float
     end: float
-    pages: int  # Indexed and committed.
+    pages: int  # Committed.
+    folded: int  # Those of them that are copies, and were only read for their links.
     cpu: float
     megabytes: float
 
 
-def crawl_for(seeds: list[str], seconds: float) -> Stretch:
+def crawl_for(seeds: list[str], seconds: float, *, distinct: bool = False) -> Stretch:
     with rig.scratch("wide") as config:
         config = replace(
             config,
             download_delay=_DEFAULTS.download_delay,
             concurrent_requests_per_domain=_DEFAULTS.concurrent_requests_per_domain,
         )
-        (config.home / "seeds.txt").write_text("\n".join(seeds))
+        (config.home / "pardosa.toml").write_text(_site_tables(seeds, distinct=distinct))
         database = Database(config)
-        with rig.running(config, "crawl", "seeds.txt") as process:
+        with rig.running(config, "crawl") as process:
             crawler, marks = psutil.Process(process.pid), []
             for pause in (_RAMP_SECONDS, seconds):
                 time.sleep(pause)
                 family = [crawler, *crawler.children(recursive=True)]
-                marks.append((time.time(), runs.page_count(database), sum(sum(it.cpu_times()[:2]) for it in family)))
+                (counts,) = database.rows(sql.select(sql.func.count(), sql.func.count(tables.pages.c.merged_into)))
+                marks.append((time.time(), *counts, sum(sum(it.cpu_times()[:2]) for it in family)))
             megabytes = sum(it.memory_info().rss for it in family) / 2**20
             process.kill()
-    (start, before, cpu_before), (end, after, cpu_after) = marks
-    return Stretch(start, end, after - before, cpu_after - cpu_before, megabytes)
+    (start, *before), (end, *after) = marks
+    pages, folded, cpu = map(operator.sub, after, before)
+    return Stretch(start, end, pages, folded, cpu, megabytes)
 
 
-def on_the_docweb(shared: Path, seconds: float) -> bool:
+def _site_tables(seeds: list[str], *, distinct: bool) -> str:
+    """Equal bytes are one page only under equal selectors, so one of its own makes a host's pages distinct."""
+    by_host = groupby(seeds, urls.authority)
+    return "\n".join(
+        f"[[site]]\nseeds = {json.dumps(list(own))}\n" + (f'ignore = "#nothing-{number}"' if distinct else "")
+        for number, (_, own) in enumerate(by_host)
+    )
+
+
+def on_the_docweb(shared: Path, seconds: float, *, distinct: bool) -> bool:
     with docweb.served(shared, copies=100) as web:
         log = AccessLog(web.access_log)
-        stretch = crawl_for(web.seeds, seconds)
+        stretch = crawl_for(web.seeds, seconds, distinct=distinct)
         breaches = log.catch_up().breaches(_DEFAULTS.download_delay)
     rate = stretch.pages / (stretch.end - stretch.start)
-    print(f"{len({hit.host for hit in log.hits})} hosts: {rate:.0f} pages a second indexed (target 250)")
+    print(f"{len({hit.host for hit in log.hits})} hosts: {rate:.0f} pages a second (target 250)")
+    print(f"{stretch.folded / stretch.pages:.0%} of them were folded as copies")
     print(f"the crawler: {1000 * stretch.cpu / stretch.pages:.2f} ms of CPU a page, {stretch.megabytes:.0f} MB")
     print(f"{len(breaches)} breaches of the delay in {len(log.hits):,} requests", *breaches[:3], sep="\n")
     return rate >= 250 and not breaches
@@ -86,13 +104,14 @@ def main() -> int:
     parser.add_argument("web", choices=["docweb", "troubled"])
     parser.add_argument("--shared", type=Path)
     parser.add_argument("--seconds", type=float, default=45)
+    parser.add_argument("--distinct", action="store_true", help="read and index every copy of the docweb in full")
     parser.add_argument("--hosts", type=int, default=400, help="of the troubled web")
     arguments = parser.parse_args()
     if arguments.web == "troubled":
         return int(not among_troubled_hosts(arguments.hosts, arguments.seconds))
     if not arguments.shared:
         parser.error("the docweb needs --shared")
-    return int(not on_the_docweb(arguments.shared, arguments.seconds))
+    return int(not on_the_docweb(arguments.shared, arguments.seconds, distinct=arguments.distinct))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ from datetime import datetime
 from enum import IntEnum
 from typing import NamedTuple
 
+from msgspec import Struct
+
 
 class LinkKind(IntEnum):
     FOLLOW = 0
@@ -13,7 +15,9 @@ class LinkKind(IntEnum):
     FEED = 3  # An RSS or Atom feed that the page announces.
 
 
-class Link(NamedTuple):
+class Link(Struct, frozen=True, array_like=True, gc=False):
+    """A struct, which is made several times faster than a named tuple. A page may have thousands."""
+
     url: str  # As `urls.resolve` returns it.
     text: str = ""
     kind: LinkKind = LinkKind.FOLLOW

@@ -9,7 +9,6 @@ COMMANDS_MODULE = "engine.commands._scrapy"
 TWISTED_REACTOR_ENABLED = False
 ASYNCIO_EVENT_LOOP = "uvloop.Loop"
 
-DOWNLOADER = "engine.crawl.downloader.DirectDownloader"
 # No file:, data: or s3: handler exists, so no link can reach one.
 DOWNLOAD_HANDLERS = {
     **dict.fromkeys(["http", "https"], "engine.crawl.http.HttpHandler"),

@@ -54,11 +54,12 @@ def has_scheme(text: str) -> bool:
     return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]*:(?!\d+(?:[/?#]|$))", text.strip()))
 
 
-@lru_cache(maxsize=32_768)
 def identity(url: str) -> str:
     """A resolved URL without session and tracking parameters, and with one spelling of each escape."""
     if "%" in url:
         url = _ESCAPE.sub(_plain_escape, url)
+    if "?" not in url and ";" not in url:
+        return url
     path, mark, query = url.partition("?")
     if ";" in path:
         path = _PATH_SESSION.sub("", path)
@@ -67,13 +68,13 @@ def identity(url: str) -> str:
 
 
 def document_id(url: str) -> str:
-    return blake2b(identity(url).encode(), digest_size=16).hexdigest()
+    return _digest(url).hex()
 
 
 @lru_cache(maxsize=32_768)
 def key(url: str) -> int:
     """The URL's number in the crawl state: the first 63 bits of its document id."""
-    return int(document_id(url)[:16], 16) >> 1
+    return int.from_bytes(_digest(url)) >> 65
 
 
 def scheme(url: str) -> str:
@@ -110,6 +111,10 @@ def place(url: str) -> str:
     if name == "gopher":
         return _GOPHER_TYPE.sub("/", rest, count=1)
     return rest if mark else url
+
+
+def _digest(url: str) -> bytes:
+    return blake2b(identity(url).encode(), digest_size=16).digest()
 
 
 def _beyond_the_web(url: str) -> str | None:

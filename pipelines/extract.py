@@ -7,8 +7,10 @@ from typing import Self
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 
-from engine.crawl import twins
-from engine.crawl.interpret import Fetched, interpret
+from engine.crawl.context import crawl_of
+from engine.crawl.fetched import Fetched
+from engine.crawl.interpret import interpret
+from engine.crawl.twins import Twins
 from engine.errors import UnreadableError
 from engine.frontier.database import StateError
 from engine.frontier.visits import Visit
@@ -22,6 +24,7 @@ _PAUSE_SECONDS = 1.0
 class ExtractStage:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
+        self._twins = Twins(crawl_of(crawler).database)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -38,7 +41,7 @@ class ExtractStage:
 
     async def _visit(self, item: Fetched) -> Visit:
         try:
-            return await twins.recognise(item) or await interpret(item)
+            return await self._twins.recognise(item) or await interpret(item)
         except StateError:
             raise
         except UnreadableError as error:

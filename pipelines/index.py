@@ -38,8 +38,7 @@ class IndexStage:
     async def _write(self, visits: list[Visit]) -> list[Visit]:
         crawl = self._crawl
         writing = {number: visit.copy for number, visit in enumerate(visits) if visit.copy and not visit.copy.proposed}
-        twins = [visit for visit in visits if visit.twin]
-        if not writing and not twins:
+        if not writing:
             return visits
         rewritten = [visits[number].known.id for number in writing if visits[number].known.has_copy]
         signals = await crawl.patiently(lambda: copies.load_signals(crawl.database, rewritten))
@@ -47,16 +46,14 @@ class IndexStage:
             if kept := signals.get(visits[number].known.id):
                 writing[number] = replace(copy, record=kept.onto(copy.record))
         items = [bulk.put(crawl.stores.cluster.index, copy.record) for copy in writing.values()]
-        # A crawler that died before its commit may have written a document for what is now only a copy.
-        items += [bulk.delete(crawl.stores.cluster.index, twin.known.url, twin.version) for twin in twins]
-        earliest = min(visit.at for visit in (*twins, *(visits[number] for number in writing)))
+        earliest = min(visits[number].at for number in writing)
         try:
             answers = await in_thread(lambda: crawl.stores.patiently(lambda: self._send(items, earliest)))
         except _LapsedError:
             current = [number for number, visit in enumerate(visits) if self._is_current(visit.at)]
             written = dict(zip(current, await self._write([visits[number] for number in current]), strict=True))
             return [written.get(number, replace(visit, copy=None)) for number, visit in enumerate(visits)]
-        for (number, copy), answer in zip(writing.items(), answers[: len(writing)], strict=True):
+        for (number, copy), answer in zip(writing.items(), answers, strict=True):
             if reason := answer.refusal or (answer.outdated and "the index holds a copy from a later time"):
                 result = Result(Outcome.REJECTED, reason)
                 visits[number] = replace(visits[number], result=result, copy=None, validators=None)

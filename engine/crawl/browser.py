@@ -11,6 +11,7 @@ from scrapy.http import Response
 
 from engine.crawl.browser_network import Network
 from engine.crawl.context import Crawl
+from engine.crawl.headers import content_type
 from engine.errors import PardosaError, UnreadableError
 from engine.policy.outcomes import Outcome, Result
 from pipelines.extractors import formats, html
@@ -63,9 +64,8 @@ class Browser:
 
         from engine.crawl.browser_tab import Tab
 
-        content_type = (response.headers.get(b"Content-Type") or b"").decode("latin-1")
         try:
-            source = formats.identify(response.url, response.body, content_type)
+            source = formats.identify(response.url, response.body, content_type(response))
         except UnreadableError:
             return response
         if response.status not in (200, 203) or source.media_type not in html.TYPES or not _has_scripts(source.body):

@@ -12,7 +12,7 @@ from scrapy.http import Response
 
 from engine import urls
 from engine.crawl.context import Crawl
-from engine.crawl.interpret import header, location
+from engine.crawl.headers import header, location
 from engine.crawl.logins import Headers
 from engine.frontier import hosts
 from engine.policy import outcomes, politeness, robots

@@ -11,7 +11,7 @@ from scrapy.http import Response
 
 from engine import urls
 from engine.crawl.browser_network import Network
-from engine.crawl.interpret import header
+from engine.crawl.headers import header
 from engine.policy import outcomes
 from engine.policy.outcomes import HOST_TROUBLE, Outcome, Result
 from pipelines.extractors.decoding import decode

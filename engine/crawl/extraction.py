@@ -3,6 +3,7 @@
 from scrapy.http import Response
 
 from engine.crawl import workers
+from engine.crawl.headers import content_type
 from engine.crawl.lane import Lane
 from engine.policy.scope import Seed
 from pipelines.extractors import documents, formats, html
@@ -13,15 +14,13 @@ _lane = Lane()
 
 
 def source_of(response: Response, seed: Seed | None) -> Source:
-    content_type = (response.headers.get(b"Content-Type") or b"").decode("latin-1")
     selectors = (seed.content, seed.ignore) if seed else ()
-    return formats.identify(response.url, response.body, content_type, *selectors)
+    return formats.identify(response.url, response.body, content_type(response), *selectors)
 
 
-async def content_of(response: Response, seed: Seed | None, *, listing: bool) -> Content:
-    source = source_of(response, seed)
+async def content_of(source: Source, *, listing: bool = False, urgent: bool = False) -> Content:
     if source.media_type in documents.TYPES:
         return await workers.shared().read(source)
-    if source.media_type in html.TYPES and not listing:
+    if source.media_type in html.TYPES and not listing and not urgent:
         return await _lane.read(source)
     return formats.read(source, listing=listing)

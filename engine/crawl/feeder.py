@@ -8,10 +8,10 @@ from contextlib import suppress
 from scrapy.crawler import Crawler
 
 from engine.crawl.context import Crawl
+from engine.crawl.fetched import Fetched
 from engine.crawl.fetcher import Fetcher
 from engine.crawl.host import Host, Services
 from engine.crawl.housekeeper import Housekeeper
-from engine.crawl.interpret import Fetched
 from engine.crawl.window import Window
 from engine.frontier import hosts, seeds
 from engine.frontier.database import StateError

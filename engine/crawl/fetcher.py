@@ -73,12 +73,25 @@ class Fetcher:
         try:
             await self.servers.wait_for_turn(authority)
             check_lease()
-            return await self._crawler.engine.download_async(Request(url, headers=self._headers | headers, meta=meta))
+            return await self._through_scrapy(Request(url, headers=self._headers | headers, meta=meta))
         except FetchError as error:
             return error.result
         except Exception as error:  # A middleware of the operator's may raise anything, and it costs one page.
             logger.debug("The download of %r failed", url, exc_info=True)
             return Result(Outcome.UNREACHABLE, type(error).__name__)
+
+    async def _through_scrapy(self, request: Request) -> Response:
+        """Its middlewares and handlers, without its queues: the host's gate has already let the request through."""
+        crawler, downloader = self._crawler, self._crawler.engine.downloader
+        answer: Request | Response = request
+        while isinstance(answer, Request):
+            request = answer
+            answer = await downloader.middleware.download_async(downloader.handlers.download_request_async, request)
+        answer.request = answer.request or request
+        crawler.signals.send_catch_log(
+            signals.response_received, response=answer, request=request, spider=crawler.spider
+        )
+        return answer
 
     def _prepare_browser(self) -> None:
         """Before the first request, so that a missing browser is reported at once."""

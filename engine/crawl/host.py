@@ -7,23 +7,21 @@ from dataclasses import dataclass
 
 from scrapy.http import Response
 
-from engine import urls
 from engine.crawl import sources
 from engine.crawl.context import Crawl
+from engine.crawl.fetched import Fetched
 from engine.crawl.fetcher import Fetcher
-from engine.crawl.interpret import Fetched, header, is_conditional, location
 from engine.crawl.jobs import Job, Jobs
 from engine.crawl.memory import HostMemory
 from engine.crawl.permission import Permission
+from engine.crawl.retries import Retries
 from engine.crawl.window import Window
 from engine.frontier import hosts
-from engine.policy import order, outcomes, politeness
+from engine.policy import order, politeness
 from engine.policy.admission import Role
-from engine.policy.outcomes import REDIRECTS, TRANSIENT, Outcome, Result
+from engine.policy.outcomes import Outcome, Result
 from engine.policy.records import IN_HAND
 from engine.policy.scope import Seed
-
-_MAX_SPELLINGS = 2
 
 
 @dataclass(frozen=True)
@@ -51,8 +49,7 @@ class Host:
         if lease.abandoned_at:
             self._gate.touch(ago=crawl.database.now() - lease.abandoned_at)
         self._permission = Permission(crawl, services.fetcher, lease, self._gate)
-        self._strikes = 0
-        self._given_up: Result | None = None
+        self._retries = Retries(crawl, self._gate, self._jobs)
         self._probe: int | None = None
 
     @property
@@ -75,7 +72,7 @@ class Host:
     def look_again(self, *, urgent: bool = False, afresh: bool = False) -> None:
         self._jobs.look_again(afresh=urgent or afresh or self._gate.delay > 0)
         if urgent:
-            self._strikes, self._given_up = 0, None
+            self._retries.forgive()
             self._permission.forget_failures()
         self._gate.notify()
 
@@ -107,7 +104,7 @@ class Host:
         if self.is_lost:
             return None
         self._memory.save_if_due()
-        slow = self._gate.delay > 0.2 and not self._given_up
+        slow = self._gate.delay > 0.2 and not self._retries.given_up
         return self._jobs.peek(self._due_by(), read_ahead=2 if slow else 8 * self._gate.width)
 
     async def _advance(self, job: Job) -> None:
@@ -165,13 +162,13 @@ class Host:
             return Result(Outcome.BANNED)
         if known.doubtful and not known.has_copy and (reason := self._memory.traps.exhausted(known.url)):
             return Result(Outcome.TRAP, reason)
-        return self._permission.refusal(job.address) or self._given_up
+        return self._permission.refusal(job.address) or self._retries.given_up
 
     async def _visit(self, job: Job) -> None:
         at = self._crawl.database.now()
         try:
-            answer = await self._services.fetcher.fetch(job.address, _conditions(job))
-            again = self._reconsider(job, answer)
+            answer = await self._services.fetcher.fetch(job.address, job.known.conditions)
+            again = self._retries.reconsider(job, answer)
         finally:
             self._gate.leave()
             self._server.places.release()
@@ -181,28 +178,6 @@ class Host:
             await self._remember_pause()
         else:
             await self._conclude(job, at, answer)
-
-    def _reconsider(self, job: Job, answer: Response | Result) -> bool:
-        """Sets the host's pace by the answer, and says whether the URL will be tried again."""
-        result = answer if isinstance(answer, Result) else outcomes.of_status(answer.status)
-        if result is None or result.outcome not in TRANSIENT:
-            self._strikes = 0
-            other = _other_spelling(job, answer, result) if result and job.attempt < _MAX_SPELLINGS else None
-            if other:
-                self._jobs.retry(job._replace(address=other), 0)
-            return bool(other)
-        self._strikes += job.attempt == 0
-        self._gate.pause(politeness.backoff(self._gate.delay, 1 if job.attempt else self._strikes))
-        if isinstance(answer, Response):
-            self._gate.pause(politeness.retry_after(header(answer, b"Retry-After") or "", self._crawl.database.now()))
-        if politeness.gives_up(result.outcome, self._strikes):
-            self._given_up = result._replace(detail=f"not asked: the host keeps failing with {result.detail}")
-        # A second wait for a page that never ends would only hold up the rest of its host.
-        hopeless = self._given_up or self._gate.remaining() > politeness.PATIENCE or result.outcome is Outcome.TIMEOUT
-        if job.attempt < self._crawl.config.retry_times and not hopeless:
-            self._jobs.retry(job, politeness.backoff(self._gate.delay, job.attempt + 2))
-            return True
-        return False
 
     async def _remember_pause(self) -> None:
         """A pause beyond the delay must outlast a crash."""
@@ -230,21 +205,3 @@ class Host:
         if reader and not known.via:  # It may be due again at once.
             self._jobs.look_again(afresh=answer is not IN_HAND and self._gate.delay > 0)
         self._gate.notify()
-
-
-def _conditions(job: Job) -> dict[str, str]:
-    conditions = {"If-None-Match": job.known.etag, "If-Modified-Since": job.known.last_modified}
-    return {name: value for name, value in conditions.items() if value} if is_conditional(job.known) else {}
-
-
-def _other_spelling(job: Job, answer: Response | Result, result: Result) -> str | None:
-    """The same URL with a session parameter that the server wants, or without one that it has forgotten."""
-    if not isinstance(answer, Response):
-        return None
-    target = location(answer) if result.outcome in REDIRECTS else None
-    if target and urls.key(target) == job.known.id:
-        return target if target != job.address else None
-    is_stale = answer.status >= 400 or result.outcome is Outcome.REDIRECTED
-    # A harvest or a form asks for quite another address at each visit, and reads the refusal itself.
-    is_respelt = job.address != job.known.url and urls.key(job.address) == job.known.id
-    return job.known.url if is_stale and not job.attempt and is_respelt else None

@@ -13,7 +13,7 @@ from pipelines.extractors.content import Content
 from pipelines.extractors.source import Source
 
 _BUSY_PAGES = 100  # In one second. A slower crawl is not worth a process.
-_MAX_QUEUED = 48
+_MAX_QUEUED = 300
 _BUFFER_BYTES = 4 * 2**20  # So that the worker has pages while the crawl is too busy to send more.
 
 

@@ -9,7 +9,7 @@ from engine import urls
 from engine.crawl.context import Crawl
 from engine.crawl.fetcher import Fetcher
 from engine.crawl.gate import Gate
-from engine.crawl.interpret import header, location
+from engine.crawl.headers import header, location
 from engine.crawl.threads import in_thread
 from engine.frontier import discovery, hosts, queue, tables
 from engine.policy import order, outcomes, politeness, robots

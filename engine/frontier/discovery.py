@@ -1,6 +1,7 @@
 """Found URLs are queued, or refused with a reason. A later, better sighting admits a refused one."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sql
@@ -9,6 +10,7 @@ from engine import urls as url_identity
 from engine.frontier import hosts as leases
 from engine.frontier import links, queue
 from engine.frontier.database import Database, chunks, rerun_on_conflict
+from engine.frontier.prepared import Prepared
 from engine.frontier.tables import hosts, outlinks, urls
 from engine.model import LinkKind
 from engine.policy import order
@@ -74,7 +76,7 @@ class Sightings:
 
 class Discovery:
     def __init__(self, database: Database) -> None:
-        self._upsert_url = _url_upsert(database)
+        self._upsert_url = Prepared(_url_upsert(database))
         insert = database.insert(hosts)
         sooner = hosts.c.due_at.is_(None) | (hosts.c.due_at > insert.excluded.due_at)
         changes = {"due_at": insert.excluded.due_at, "root": insert.excluded.root}
@@ -86,7 +88,7 @@ class Discovery:
             return
         nearer = _now_nearer(connection, rows) if depth_limit else {}
         _note_lastmod(connection, [row for row in rows if row["listed_at"]])
-        connection.execute(self._upsert_url, rows)
+        self._upsert_url.execute(connection, rows)
         if sightings.hosts:
             connection.execute(self._upsert_host, [sightings.hosts[key] for key in sorted(sightings.hosts)])
         _pass_depth_on(connection, nearer, depth_limit)
@@ -100,7 +102,11 @@ def offer(database: Database, admission: Admission, found: Iterable[Found]) -> N
 @rerun_on_conflict
 def _offer(database: Database, sightings: Sightings) -> None:
     with database.write(alone=False) as connection:
-        Discovery(database).store(connection, sightings)
+        _discovery_for(database).store(connection, sightings)
+
+
+# Its statements take longer to compile than to run for the few URLs of a robots.txt.
+_discovery_for = lru_cache(maxsize=1)(Discovery)
 
 
 def _url_upsert(database: Database) -> sql.Insert:

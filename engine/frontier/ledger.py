@@ -21,7 +21,8 @@ from engine.policy import removal, revisit
 from engine.policy.admission import Admission, Found, Role
 from engine.policy.outcomes import GOOD, Outcome
 
-_MAX_SETTLED = 200_000
+_MAX_REMEMBERED = 200_000
+_NEVER_FOLLOWED = (LinkKind.IMAGE, LinkKind.NOFOLLOW)
 _REFUSED_AT_ITS_TURN = frozenset({Outcome.TRAP, Outcome.BANNED})
 _UPDATE_URL = urls.update().where(urls.c.id == sql.bindparam("key"), urls.c.due_at.is_not(None))
 
@@ -38,6 +39,7 @@ class Ledger:
         self._admission = admission
         # URLs about which one more link says nothing. Menus make these the bulk of all links.
         self._settled: set[int] = set()
+        self._refused: set[int] = set()  # Only a link that may be followed says more of these.
 
     @rerun_on_conflict
     def commit(self, visits: Sequence[Visit]) -> set[int]:
@@ -129,15 +131,20 @@ class Ledger:
             rows.append(links.pack(source, visit.links, keys))
             pairs = zip(keys, visit.links, strict=True)
             for key, address, kind in {(key, link.url, link.kind) for key, link in pairs if key not in settled}:
+                if kind in _NEVER_FOLLOWED and key in self._refused:
+                    continue
                 role = Role.LISTING if kind is LinkKind.FEED else Role.PAGE
                 sightings.add(key, Found(address, depth, source, kind, role, doubtful=visit.barren))
         self._database.upsert(connection, outlinks, rows)
         return sightings
 
     def _remember(self, visits: Sequence[Visit], sightings: Sightings) -> None:
-        if len(self._settled) > _MAX_SETTLED:
-            self._settled.clear()
-        self._settled.update(key for key, row in sightings.rows.items() if row["outcome"] == Outcome.OUT_OF_SCOPE)
+        for remembered in (self._settled, self._refused):
+            if len(remembered) > _MAX_REMEMBERED:
+                remembered.clear()
+        for key, row in sightings.rows.items():
+            if row["due_at"] is None:
+                (self._settled if row["outcome"] == Outcome.OUT_OF_SCOPE else self._refused).add(key)
         if not self._admission.depth_limit:
             self._settled.update(visit.known.id for visit in visits if visit.result.outcome is not Outcome.TRAP)
 

@@ -19,12 +19,11 @@ class Holders(NamedTuple):
 
 
 def pack(source: int, links: Sequence[Link], keys: Sequence[int]) -> dict[str, Any]:
-    _, texts, kinds = zip(*links, strict=True) if links else ((), (), ())
     return {
         "id": source,
         "targets": struct.pack(f"<{len(keys)}q", *keys),
-        "kinds": bytes(kinds),
-        "texts": "\0".join(texts).encode(errors="replace"),
+        "kinds": bytes([link.kind for link in links]),
+        "texts": "\0".join([link.text for link in links]).encode(errors="replace"),
     }
 
 

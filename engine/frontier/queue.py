@@ -9,6 +9,7 @@ import sqlalchemy as sql
 from engine.frontier import hosts as leases
 from engine.frontier.database import Database, chunks
 from engine.frontier.tables import hosts, pages, proposals, urls
+from engine.policy.admission import Role
 from engine.policy.order import BUILD, BUILD_THEN_FETCH, FIRST, NEW_BEFORE, URGENT
 from engine.policy.outcomes import OUTAGES, REDIRECTS, Outcome
 from engine.policy.removal import Standing
@@ -57,6 +58,18 @@ class Known(NamedTuple):
     def is_in_hand(self) -> bool:
         """Whether this visit builds it from supplied parts, with no request."""
         return self.supplied > 0 and (self.via is not None or self.due_at in (BUILD, BUILD_THEN_FETCH))
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether "nothing has changed" would tell us all that we need."""
+        if self.supplied:  # Its own text is kept in the state.
+            return bool(self.etag or self.last_modified)
+        return (self.has_copy and not self.proposed_removal) or (self.role == Role.LISTING and bool(self.body_hash))
+
+    @property
+    def conditions(self) -> dict[str, str]:
+        headers = {"If-None-Match": self.etag, "If-Modified-Since": self.last_modified}
+        return {name: value for name, value in headers.items() if value} if self.is_conditional else {}
 
     @property
     def standing(self) -> Standing:

@@ -29,7 +29,8 @@ _PROBABLY_NO_PAGE = re.compile(
 def cost(url: str) -> float:
     """A new URL is due at 1 + cost / inbound links."""
     path = urls.path_and_query(url)
-    return len(path) + 8.0 * (path.count("/") + path.count("=")) + (1e6 if _PROBABLY_NO_PAGE.search(path) else 0)
+    penalty = 1e6 if _PROBABLY_NO_PAGE.match(path, path.rfind(".")) else 0
+    return len(path) + 8.0 * (path.count("/") + path.count("=")) + penalty
 
 
 def host_turn(url_due_at: float) -> float:

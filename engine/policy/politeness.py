@@ -2,6 +2,7 @@
 
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 
 from engine.policy.outcomes import HOST_TROUBLE, Outcome
 
@@ -28,6 +29,7 @@ def retry_after(header: str, now: float) -> float:
     return min(max(seconds, 0.0), MAX_PAUSE)
 
 
+@lru_cache(maxsize=256)  # A site's pages were often all written at once.
 def http_time(header: str) -> float | None:
     try:
         moment = parsedate_to_datetime(header)

@@ -15,6 +15,7 @@ from engine.policy import addresses
 from engine.policy.outcomes import Outcome, Result
 
 ANY_HOST = "*"
+_OUT_OF_SCOPE = Result(Outcome.OUT_OF_SCOPE)
 _IS_A_FOLDER = re.compile(r"gopher://[^/]+/1|nntp://[^/]+/[^/*?]+$")  # A menu, or a newsgroup.
 
 
@@ -53,7 +54,7 @@ class Scope:
         self.bans = tuple(bans)
         self._bans = {urls.place(ban) for ban in self.bans}
         self._banned_sites = tuple(ban[:-1] for ban in self._bans if ban.endswith("*"))
-        self._with_folders = lru_cache(8192)(lambda root: [(it, _folders(it)) for it in self._by_root.get(root, ())])
+        self._with_folders = lru_cache(8192)(lambda authority: [(it, _folders(it)) for it in self.seeds_on(authority)])
 
     @cached_property
     def named(self) -> frozenset[tuple[str, int]]:
@@ -78,24 +79,23 @@ class Scope:
             return Result(Outcome.BANNED)
         if seed := self.starts.get(url):
             return seed
-        refusal = Result(Outcome.OUT_OF_SCOPE)
-        taker = None
-        address = urls.place(url)
-        for root in roots_of(urls.authority(url)):
-            for seed, folders in self._with_folders(root):
-                if not address.startswith(folders):
-                    continue
-                if pattern := next((each for each in seed.exclude if matcher(each)(url)), None):
+        refusal, taker, address = _OUT_OF_SCOPE, None, urls.place(url)
+        for seed, folders in self._with_folders(urls.authority(url)):
+            if not address.startswith(folders):
+                continue
+            for pattern in seed.exclude:
+                if matcher(pattern)(url):
                     return Result(Outcome.EXCLUDED, f"matches exclude {pattern}")
-                if seed.include and not any(matcher(each)(url) for each in seed.include):
-                    refusal = Result(Outcome.EXCLUDED, "matches no include pattern")
-                else:
-                    taker = taker or seed
+            if seed.include and not any(matcher(each)(url) for each in seed.include):
+                refusal = Result(Outcome.EXCLUDED, "matches no include pattern")
+            else:
+                taker = taker or seed
         return taker or refusal
 
     def is_banned(self, url: str) -> bool:
-        address = urls.place(url)
-        return address in self._bans or address.startswith(self._banned_sites)
+        return bool(self.bans) and (
+            (address := urls.place(url)) in self._bans or address.startswith(self._banned_sites)
+        )
 
     def seeds_on(self, authority: str) -> list[Seed]:
         return [seed for root in roots_of(authority) for seed in self._by_root.get(root, ())]

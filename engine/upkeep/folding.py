@@ -27,6 +27,7 @@ def fold(stores: Stores, graph: Graph) -> int:
     database = stores.database
     started = round(database.now() * 1000)
     folder = _Folder(stores, graph, since=int(database.fact(_FOLDED_UNTIL) or 0) - _LATE_WRITES_MS)
+    twins.delete_strays(stores, folder.since)
     raised = twins.raise_the_best(stores, graph, folder.ranked, folder.since)
     # Exact copies go first, so that the costly comparison sees each text once.
     count = folder.exact(urls.c.body_hash) + folder.exact(pages.c.text_digest) + folder.hinted() + folder.near()

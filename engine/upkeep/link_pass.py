@@ -1,8 +1,7 @@
 """Gives each document its inbound link text, PageRank and duplicates. Only those whose signals changed are written."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import groupby
 
@@ -23,12 +22,12 @@ from engine.policy.outcomes import Outcome
 from engine.policy.pagerank import pagerank, stored_rank
 from engine.upkeep import anchors
 from engine.upkeep.graph import Graph
+from engine.upkeep.overlap import several_at_once
 from engine.upkeep.prints import signed_hash
 from engine.upkeep.stores import Stores
 
 _STRIDE = 1500  # URLs looked at together.
 _BATCH = 100
-_WRITERS = 3
 _MAX_DUPLICATES = 100
 _MAX_FARM_LINKS = 2_000_000
 
@@ -46,7 +45,7 @@ def run(stores: Stores, graph: Graph) -> int:
             yield from (partial(_write_pages, stores, dict(batch)) for batch in chunks(changed.items(), _BATCH))
             yield partial(_write_linked, stores, graph, places, texts)
 
-    return _several_at_once(writes(), stores)
+    return several_at_once(stores, writes())
 
 
 def _strides(graph: Graph, texts: Iterable[tuple[int, tuple[str, ...]]]) -> Iterator[tuple[range, Texts]]:
@@ -135,19 +134,3 @@ def _farmed(stores: Stores, graph: Graph) -> NDArray[np.bool_]:
     farmed = np.zeros(len(graph.ids), np.bool_)
     farmed[list(farms.members(links, (page for page in links if vouched_for[page])))] = True
     return farmed
-
-
-def _several_at_once(jobs: Iterable[Callable[[], int]], stores: Stores) -> int:
-    """The node indexes one batch while we prepare the next."""
-    total = 0
-    running: deque[Future[int]] = deque()
-    with ThreadPoolExecutor(_WRITERS) as pool:
-        try:
-            for job in jobs:
-                running.append(pool.submit(job))
-                if len(running) > _WRITERS:
-                    total += running.popleft().result()
-            return total + sum(job.result() for job in running)
-        except KeyboardInterrupt:
-            stores.writer.stop.set()
-            raise

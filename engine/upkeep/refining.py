@@ -1,5 +1,8 @@
 """A site's first pages are read before its template is known. This gives them the benefit of what was learnt since."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
+
 import sqlalchemy as sql
 
 from engine.frontier import hosts
@@ -8,6 +11,7 @@ from engine.frontier.database import chunks
 from engine.frontier.tables import pages, urls
 from engine.index import bulk, reading
 from engine.upkeep import prints
+from engine.upkeep.overlap import several_at_once
 from engine.upkeep.stores import Stores
 from pipelines.extractors.profile import SETTLED_AFTER, SiteProfile
 from pipelines.extractors.record import refine
@@ -16,6 +20,10 @@ _EARLY = pages.c.learnt_from.is_not(None) & STANDING
 
 
 def refine_early_pages(stores: Stores) -> None:
+    several_at_once(stores, _batches(stores))
+
+
+def _batches(stores: Stores) -> Iterator[Callable[[], int]]:
     database = stores.database
     for (host,) in database.rows(sql.select(pages.c.host_id).where(_EARLY).distinct()):
         if stored := hosts.load_profile(database, host):
@@ -23,10 +31,10 @@ def refine_early_pages(stores: Stores) -> None:
             query = sql.select(pages.c.id, urls.c.url).join(urls, urls.c.id == pages.c.id)
             early = database.rows(query.where(_EARLY, pages.c.host_id == host, pages.c.learnt_from < profile.pages))
             for chunk in chunks(early, 100):
-                _refine(stores, {url: key for key, url in chunk}, profile)
+                yield partial(_refine, stores, {url: key for key, url in chunk}, profile)
 
 
-def _refine(stores: Stores, ids: dict[str, int], profile: SiteProfile) -> None:
+def _refine(stores: Stores, ids: dict[str, int], profile: SiteProfile) -> int:
     stored = reading.records(stores.cluster, ids)
     refined = [refine(record, profile) for record in stored.values()]
     stores.writer.write([bulk.put(stores.cluster.index, new) for new in refined if new != stored[new.url]])
@@ -39,3 +47,4 @@ def _refine(stores: Stores, ids: dict[str, int], profile: SiteProfile) -> None:
             for record in refined
         )
     )
+    return len(refined)

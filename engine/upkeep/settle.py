@@ -27,6 +27,8 @@ def settle(stores: Stores) -> Counter[str]:
         refining.refine_early_pages(stores)
         graph = Graph(database)
         counts = Counter({FOLDED: folding.fold(stores, graph)})
+        # One deletion in a segment makes its norms sparse, and the node then takes twice as long to write it.
+        reading.refresh(cluster, cluster.index)
         counts[RERANKED] = link_pass.run(stores, graph)
         reading.refresh(cluster, f"{cluster.index},{linked_alias(cluster.index)}")
         running = (facts.c.name == LINK_PASS) & (facts.c.value == "running")

@@ -4,9 +4,10 @@ Folding then keeps the better of the two, so the outcome does not depend on the 
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 import sqlalchemy as sql
 
@@ -21,33 +22,47 @@ from engine.model import LinkKind, Record
 from engine.policy.duplicates import Candidate
 from engine.upkeep import prints
 from engine.upkeep.graph import Graph
+from engine.upkeep.overlap import several_at_once
 from engine.upkeep.stores import Stores
 
-_BATCH = 100
+_BATCH = 50
+
+Ranking = Callable[[list[Candidate]], list[Candidate]]
 
 
-def raise_the_best(
-    stores: Stores, graph: Graph, ranked: Callable[[list[Candidate]], list[Candidate]], since: int
-) -> int:
+def delete_strays(stores: Stores, since: int) -> None:
+    """A crawler that died before its commit may have written a document for what the next found to be a copy."""
+    cluster = stores.cluster
+    query = sql.select(pages.c.id, urls.c.url, pages.c.version).join(urls, urls.c.id == pages.c.id)
+    for batch in stores.database.scan(query.where(pages.c.merged_into.is_not(None), pages.c.version > since)):
+        versions = {url_identity.document_id(row.url): row.version for row in batch}
+        strays = [found["_id"] for found in reading.documents(cluster, cluster.index, list(versions), fields=False)]
+        stores.writer.write([bulk.delete_id(cluster.index, stray, versions[stray]) for stray in strays])
+
+
+def raise_the_best(stores: Stores, graph: Graph, ranked: Ranking, since: int) -> int:
     """Looks at the duplicates that were fetched after `since`, and returns how many got a document."""
-    database = stores.database
+    batches = _outranked(stores.database, ranked, since)
+    return several_at_once(stores, (partial(_raise, stores, graph, better) for better in batches if better))
+
+
+def _outranked(database: Database, ranked: Ranking, since: int) -> Iterator[dict[str, Candidate]]:
+    """The URLs of indexed pages, each with its better twin."""
     recent = pages.c.merged_into.is_not(None) & (pages.c.version > since)
     candidates = sql.select(pages.c.id, urls.c.url, pages.c.version, pages.c.private, pages.c.canonical_id)
     candidates = candidates.add_columns(pages.c.merged_into, urls.c.body_hash).join(urls, urls.c.id == pages.c.id)
     candidates = candidates.where(urls.c.supplied == 0, pages.c.id.not_in(sql.select(proposals.c.id)))
-    raised = 0
     for homes in database.scan(sql.select(pages.c.merged_into).where(recent).distinct(), _BATCH):
         ids = [key for (key,) in homes]
         twins = defaultdict(list)
         for row in database.rows(candidates.where(recent, pages.c.merged_into.in_(ids))):
-            twins[row.merged_into, url_identity.authority(row.url), row.body_hash].append(Candidate(*row[:5]))
+            twins[row.merged_into, row.body_hash].append(Candidate(*row[:5]))
         better = {}
         for row in database.rows(candidates.where(STANDING, pages.c.id.in_(ids), urls.c.body_hash.is_not(None))):
-            best = ranked([Candidate(*row[:5]), *twins[row.id, url_identity.authority(row.url), row.body_hash]])[0]
+            best = ranked([Candidate(*row[:5]), *twins[row.id, row.body_hash]])[0]
             if best.id != row.id:
                 better[row.url] = best
-        raised += _raise(stores, graph, better)
-    return raised
+        yield better
 
 
 def _raise(stores: Stores, graph: Graph, better: dict[str, Candidate]) -> int:
@@ -78,6 +93,7 @@ def _at(database: Database, page: Candidate, original: Record) -> Record:
     return replace(
         Signals().onto(original),
         url=page.url,
+        host=url_identity.host(page.url),
         scheme=url_identity.scheme(page.url),
         links=tuple(addresses[target] for target in targets if target in addresses),
         fetched_at=datetime.fromtimestamp(page.version / 1000, UTC),

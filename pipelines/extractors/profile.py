@@ -2,7 +2,9 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import repeat
 from math import log
 from typing import Self, TypeVar
 
@@ -46,7 +48,6 @@ class SiteProfile:
         self._concluded_at = 0
         self._common: frozenset[int] = frozenset()
         self._sectional: frozenset[int] = frozenset()
-        self._rarity: dict[str, float] = {}
 
     def learn(self, url: str, content: Content) -> None:
         self.pages += 1
@@ -71,10 +72,9 @@ class SiteProfile:
         self._conclude()
         return self._common, self._sectional
 
-    def rarity(self) -> dict[str, float]:
-        """Near 0 for a word on every page. A rare word, whose value is 1, is left out."""
-        self._conclude()
-        return self._rarity
+    def rarities(self, of_words: Iterable[str]) -> Iterator[float]:
+        """From 1 for a rare word to near 0 for one that is on every page."""
+        return map(_rarity_by_count(self._studied).__getitem__, map(self._words.get, of_words, repeat(0)))
 
     def is_stock(self, description: str) -> bool:
         pages = self._labels[line_keys((description,))[0]]
@@ -102,9 +102,6 @@ class SiteProfile:
         repeated = [(key, count) for key, count in self._lines.items() if count >= _FEWEST_PAGES]
         self._common = frozenset(key for key, count in repeated if count >= most)
         self._sectional = frozenset(key for key, count in repeated if count >= min(many, most))
-        scale = log(pages + 1)
-        values = [1.0, *(max(0.02, log((pages + 1) / count) / scale) ** 1.5 for count in range(1, pages + 2))]
-        self._rarity = {word: values[count] for word, count in self._words.items() if count > 1}
 
     def _forget(self) -> None:
         tables: Sequence[tuple[Counter, int]] = (  # type: ignore[type-arg]
@@ -119,6 +116,11 @@ class SiteProfile:
         for table, limit in tables:
             if halve or len(table) > limit:
                 _thin(table, limit * 2 // 3, 2 if halve else 1)
+
+
+@lru_cache(maxsize=256)
+def _rarity_by_count(pages: int) -> list[float]:
+    return [1.0, 1.0, *(max(0.02, log((pages + 1) / count, pages + 1)) ** 1.5 for count in range(2, pages + 1))]
 
 
 def _thin(table: Counter[_Key], keep: int, divisor: int) -> None:

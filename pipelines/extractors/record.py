@@ -114,7 +114,7 @@ def _text(content: Content, language: str | None, profile: SiteProfile) -> _Text
         headings=headings,
         first_lines=first_lines,
         summary=description or summarise(first_lines, headings),
-        weighty_words=words.weightiest(body, placed, language, profile.rarity()),
+        weighty_words=words.weightiest(body, placed, language, profile.rarities),
         word_count=words.count_words(body),
     )
 

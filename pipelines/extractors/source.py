@@ -10,3 +10,4 @@ class Source(NamedTuple):
     media_type: str  # What the body really is.
     content: str | None = None  # The site's CSS selector for its content.
     ignore: str | None = None  # The site's CSS selector for what is never indexed.
+    links_only: bool = False  # For HTML whose text is known from another address.

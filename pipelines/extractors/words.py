@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
-from itertools import filterfalse, repeat
+from itertools import chain, filterfalse, islice
 from math import log
 from operator import mul
 from unicodedata import normalize
@@ -67,24 +67,23 @@ def sample(text: str) -> str:
 
 
 def weightiest(
-    body: str, placed: Iterable[tuple[str, float]], language: str | None, rarity: Mapping[str, float]
+    body: str,
+    placed: Iterable[tuple[str, float]],
+    language: str | None,
+    rarities: Callable[[Iterable[str]], Iterable[float]],
 ) -> tuple[str, ...]:
     """Frequency, plus a bonus for each prominent text that has the word, times its rarity on the site."""
     counts = frequencies(body)
-    damped = map(_DAMPED.__getitem__, counts.values())
-    weights = dict(zip(counts, map(mul, damped, map(rarity.get, counts, repeat(1.0))), strict=True))
+    bonuses: dict[str, float] = {}
     for text, bonus in placed:
         for word in dict.fromkeys(_ascii_tokens(text)) if text.isascii() else frequencies(text):
-            weights[word] = weights.get(word, 0) + bonus * rarity.get(word, 1.0)
-    for word in weights.keys() & _stop_words(language):
-        del weights[word]
-    chosen = []
-    for word in sorted(weights, key=weights.__getitem__, reverse=True):
-        if 1 < len(word) <= _LONGEST and not word.isdigit() and word.strip("_"):
-            chosen.append(word)
-            if len(chosen) == WEIGHTY_WORDS:
-                break
-    return tuple(chosen)
+            bonuses[word] = bonuses.get(word, 0) + bonus
+    prominent = [_DAMPED[counts.pop(word, 0)] + bonus for word, bonus in bonuses.items()]
+    found = [*bonuses, *counts]
+    weights = list(map(mul, chain(prominent, map(_DAMPED.__getitem__, counts.values())), rarities(found)))
+    heaviest = map(found.__getitem__, sorted(range(len(found)), key=weights.__getitem__, reverse=True))
+    meaningful = filterfalse(str.isdigit, filterfalse(_stop_words(language).__contains__, heaviest))
+    return tuple(islice((word for word in meaningful if 1 < len(word) <= _LONGEST and word.strip("_")), WEIGHTY_WORDS))
 
 
 @cache

@@ -67,6 +67,22 @@ def test_equal_bytes_end_under_the_best_url_whichever_came_first_and_each_copys_
     assert indexed(site).keys() == {"/", "/en/wolves", "/old/copy/wolves", *notes}
 
 
+def test_a_mirror_is_folded_as_it_arrives_read_to_its_end_and_kept_if_its_urls_are_better(serve, indexed):
+    # A chain of look-alike URLs, longer than the run of dull pages that would show a trap.
+    chain = {f"/n{number}": page(f"topic{number}", f"n{number + 1}") for number in range(50)}
+    mirror = serve(chain | {"/": page("mirror"), "/n50": page("only here")}, host="127.0.0.2")
+    ending = {"/old/n50": page("the end", f"{mirror.url}n0"), "/": page("first", "/old/n0")}
+    first = serve({f"/old{path}": text for path, text in chain.items()} | ending)
+    crawl(first.url, mirror.url)
+    assert why(f"{mirror.url}n49")["detail"] == f"the same bytes as {first.url}old/n49"
+    assert indexed(first).keys() == ending.keys()
+    documents = indexed(mirror)
+    assert documents.keys() == {"/", "/n50", *chain}
+    kept = documents["/n7"]
+    assert (kept["host"], kept["links"]) == ("127.0.0.2", [f"{mirror.url}n8"])
+    assert kept["duplicates"] == [f"{first.url}old/n7"]
+
+
 def test_an_untranslated_page_stays_under_its_own_language(serve, indexed):
     text = (
         "<title>Hunting</title><h1>Hunting</h1><p>"

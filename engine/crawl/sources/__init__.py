@@ -9,7 +9,7 @@ from functools import partial
 from scrapy.http import Response
 
 from engine.crawl.context import Crawl
-from engine.crawl.interpret import Fetched
+from engine.crawl.fetched import Fetched
 from engine.crawl.sources import aliweb, article, assembly, forms, listing, mbox, oai
 from engine.frontier.queue import Known
 from engine.frontier.visits import Visit

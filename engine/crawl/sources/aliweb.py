@@ -4,7 +4,8 @@ from scrapy.http import Response
 
 from engine import urls
 from engine.crawl.context import Crawl
-from engine.crawl.interpret import Fetched
+from engine.crawl.fetched import Fetched
+from engine.crawl.headers import content_type
 from engine.crawl.sources import listing
 from engine.frontier.queue import Known
 from engine.frontier.supply import Entry, Kind, Part
@@ -22,8 +23,7 @@ def recognises(known: Known, response: Response) -> bool:
 async def read(crawl: Crawl, fetched: Fetched) -> Visit:
     async def entries_of() -> tuple[list[Entry], str]:
         response, private = listing.response_of(fetched), listing.is_private(fetched)
-        content_type = (response.headers.get(b"Content-Type") or b"").decode("latin-1")
-        described = iafa.read(response.url, response.body, content_type)
+        described = iafa.read(response.url, response.body, content_type(response))
         # On a host that many people share, /~ann/site.idx speaks for /~ann/ alone.
         site = folder_of(urls.place(fetched.known.url))
         entries = [

@@ -3,11 +3,12 @@
 from scrapy.http import Response
 
 from engine.crawl.context import Crawl
-from engine.crawl.interpret import Fetched, header
+from engine.crawl.fetched import Fetched
+from engine.crawl.headers import header, validators_of
 from engine.crawl.sources import assembly, listing
 from engine.frontier.queue import Known
 from engine.frontier.supply import Part
-from engine.frontier.visits import Validators, Visit
+from engine.frontier.visits import Visit
 from pipelines.extractors import mail
 
 TYPES = (mail.MESSAGE,)
@@ -22,6 +23,4 @@ def recognises(known: Known, response: Response) -> bool:
 async def read(crawl: Crawl, fetched: Fetched) -> Visit:
     response = listing.response_of(fetched)
     part = Part(mail.read_message(response.url, response.body).content, len(response.body), fetched.private)
-    return assembly.build(
-        fetched, part, Validators(header(response, b"ETag"), header(response, b"Last-Modified"), None)
-    )
+    return assembly.build(fetched, part, validators_of(response)._replace(body_hash=None))

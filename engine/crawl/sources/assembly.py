@@ -1,11 +1,12 @@
 """The visit to a URL that has supplied parts. A fetch only renews the URL's own part; the record is built from all."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from engine import urls
 from engine.crawl.context import Crawl
-from engine.crawl.interpret import Fetched, as_page, interpret
+from engine.crawl.fetched import Fetched
+from engine.crawl.interpret import interpret
+from engine.crawl.page import as_page, record_of
 from engine.crawl.sources import listing
 from engine.crawl.threads import in_thread
 from engine.errors import UnreadableError
@@ -20,7 +21,6 @@ from engine.policy.admission import Found
 from engine.policy.outcomes import BROKEN, GOOD, REDIRECTS, Outcome, Result
 from pipelines.extractors import merging
 from pipelines.extractors.content import Content
-from pipelines.extractors.record import build_record
 
 _UNREAD = Validators(None, None, None)
 _NO_TEXT = BROKEN | {Outcome.ROBOTS, Outcome.MOVED}
@@ -47,18 +47,9 @@ def build(fetched: Fetched, part: Part, validators: Validators = _UNREAD) -> Vis
     if content.directives.noindex:
         return fetched.visit(Result(Outcome.NOINDEX, content.cut or ""))
     if known.digest is None and (known.via or not known.supplied):
-        memory.profile.learn(known.url, content)
-        memory.learnt()
-    record = build_record(
-        known.url,
-        content,
-        memory.profile,
-        size=part.size,
-        fetched_at=datetime.fromtimestamp(round(fetched.at, 3), UTC),
-        last_modified=None,
-        directives=Directives(),
-        private=part.private and not (fetched.seed and fetched.seed.publish),
-    )
+        memory.learn(known.url, content)
+    private = part.private and not (fetched.seed and fetched.seed.publish)
+    record = record_of(fetched, content, Directives(), size=part.size, private=private)
     return as_page(fetched, replace(record, spam=part.spam), content, content.links, validators)
 
 

@@ -12,8 +12,10 @@ from scrapy.http import Response
 
 from engine import urls
 from engine.crawl.context import Crawl
-from engine.crawl.extraction import content_of
-from engine.crawl.interpret import Fetched, interpret, location
+from engine.crawl.extraction import content_of, source_of
+from engine.crawl.fetched import Fetched
+from engine.crawl.headers import content_type, location
+from engine.crawl.interpret import interpret
 from engine.crawl.sources import listing
 from engine.crawl.threads import in_thread
 from engine.errors import UnreadableError
@@ -62,9 +64,7 @@ async def read_page(fetched: Fetched) -> Visit:
     if visit.links and all(link.kind is LinkKind.NOFOLLOW for link in visit.links):
         return visit
     begun = []
-    for form in forms.search_forms(
-        response.url, response.body, (response.headers.get("Content-Type") or b"").decode("latin-1")
-    ):
+    for form in forms.search_forms(response.url, response.body, content_type(response)):
         # Hidden fields vary from page to page, so the form is known by those that people see.
         url = f"{form.action}?{probing.MARK}{listing.name_of(' '.join(form.varied)) % 16**8:08x}"
         options = [(name, value) for name, values in form.menus.items() for value in values]
@@ -107,7 +107,7 @@ async def read(crawl: Crawl, fetched: Fetched) -> Visit:
 async def _content(fetched: Fetched, response: Response) -> Content:
     try:
         if response.status == 200:
-            return await content_of(response, None, listing=False)
+            return await content_of(source_of(response, None))
     except UnreadableError:
         pass
     return Content(content_type="")

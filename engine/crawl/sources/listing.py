@@ -6,14 +6,15 @@ from dataclasses import replace
 from scrapy.http import Response
 
 from engine.crawl.context import Crawl
-from engine.crawl.interpret import Fetched, header, interpret, is_conditional
+from engine.crawl.fetched import Fetched
+from engine.crawl.headers import asked_by, validators_of
+from engine.crawl.interpret import interpret
 from engine.frontier import parts
 from engine.frontier.supply import Entry, Kind, Part, Supply
 from engine.frontier.visits import Validators, Visit
 from engine.policy.admission import Found
 from engine.policy.outcomes import Outcome, Result
 from engine.upkeep.prints import signed_hash
-from pipelines.extractors import directives
 
 
 def response_of(fetched: Fetched) -> Response:
@@ -43,11 +44,10 @@ def sightings(fetched: Fetched, entries: Sequence[Entry]) -> tuple[Found, ...]:
 async def read_whole(fetched: Fetched, entries_of: Callable[[], Awaitable[tuple[list[Entry], str]]]) -> Visit:
     """`entries_of` gives everything that the file holds, and a note on it. What it no longer holds is withdrawn."""
     known, response = fetched.known, response_of(fetched)
-    tags = response.headers.getlist(b"X-Robots-Tag")
-    if directives.from_headers(tag.decode("latin-1") for tag in tags).noindex:
+    if asked_by(response).noindex:
         return fetched.visit(Result(Outcome.NOINDEX))
-    validators = Validators(header(response, b"ETag"), header(response, b"Last-Modified"), signed_hash(response.body))
-    if is_conditional(known) and validators.body_hash == known.body_hash:
+    validators = validators_of(response)
+    if known.is_conditional and validators.body_hash == known.body_hash:
         return fetched.visit(Result(Outcome.LISTING, "the same bytes"), validators=validators)
     entries, note = await entries_of()
     supply = Supply(tuple(entries), withdraw_before=fetched.at)

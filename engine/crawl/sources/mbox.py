@@ -7,7 +7,7 @@ from scrapy.http import Response
 
 from engine import urls
 from engine.crawl.context import Crawl
-from engine.crawl.interpret import Fetched
+from engine.crawl.fetched import Fetched
 from engine.crawl.sources import assembly, listing
 from engine.crawl.threads import in_thread
 from engine.frontier.queue import Known

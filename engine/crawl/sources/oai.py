@@ -14,7 +14,9 @@ from scrapy.http import Response
 
 from engine import urls
 from engine.crawl.context import Crawl
-from engine.crawl.interpret import Fetched, interpret
+from engine.crawl.fetched import Fetched
+from engine.crawl.headers import content_type
+from engine.crawl.interpret import interpret
 from engine.crawl.sources import listing
 from engine.errors import UnreadableError
 from engine.frontier import parts, repositories
@@ -82,9 +84,7 @@ class _Repository:
                 return self._go_on(progress, harvest.after_refusal(run, status.detail))
             return await interpret(fetched)
         try:
-            reply = oai.read(
-                response.url, response.body, (response.headers.get("Content-Type") or b"").decode("latin-1")
-            )
+            reply = oai.read(response.url, response.body, content_type(response))
         except UnreadableError as error:
             if run and is_resuming:
                 return self._go_on(progress, harvest.after_refusal(run, str(error)))

@@ -5,6 +5,7 @@ from time import thread_time
 from turbohtml import Document, Element, IncrementalParser, parse
 
 from engine.errors import PardosaError, UnreadableError
+from engine.model import Link
 from pipelines.extractors.content import Content
 from pipelines.extractors.decoding import decode
 from pipelines.extractors.html import disguises, furniture, rendering
@@ -34,9 +35,12 @@ def read(source: Source) -> Content:
         raise UnreadableError(f"more than {MAX_TAGS:,} tags")
     markup, encoding = decode(source.url, source.body, source.content_type)
     document = _parse(markup, source.media_type)
-    too_deep = tags > MAX_NESTING and bool(document.xpath(_TOO_DEEP))
     resolver = Resolver(source.url, document, encoding)
     head = Head(document, resolver)
+    if source.links_only:
+        rendering.visible_part(document)
+        return _addressed(source, head, find_links(document, resolver, head.links))
+    too_deep = tags > MAX_NESTING and bool(document.xpath(_TOO_DEEP))
     scripts = document.select("script")
     forwards_by_script = disguises.forwards_at_once(scripts)
     has_password_field = any((field.attr("type") or "").lower() == "password" for field in document.select("input"))
@@ -85,16 +89,10 @@ def read(source: Source) -> Content:
     )
 
 
-def read_links(source: Source) -> Content:
-    """Only what depends on the page's address, for bytes that have been read at another."""
-    markup, encoding = decode(source.url, source.body, source.content_type)
-    document = _parse(markup, source.media_type)
-    resolver = Resolver(source.url, document, encoding)
-    head = Head(document, resolver)
-    rendering.visible_part(document)
+def _addressed(source: Source, head: Head, links: list[Link]) -> Content:
     return Content(
         content_type=source.media_type,
-        links=tuple(find_links(document, resolver, head.links)[:MAX_LINKS]),
+        links=tuple(links[:MAX_LINKS]),
         refresh=head.refresh,
         canonical=head.canonical,
         directives=head.directives,
