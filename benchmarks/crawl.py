@@ -5,7 +5,6 @@
 The first of our crawls only warms the node. Figures are the medians of the rounds after it.
 """
 
-import argparse
 import itertools
 import json
 import subprocess
@@ -95,8 +94,7 @@ def missing(config: Config, wanted: list[str]) -> list[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shared", type=Path, required=True)
+    parser = rig.options(__doc__)
     parser.add_argument("--sites", type=Path, help="other manuals, in the docweb's own format")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-baseline", action="store_true")

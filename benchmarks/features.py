@@ -7,7 +7,6 @@ node: the stored template where that serves, and otherwise the body that `--dsl`
 warming up, except that what changes the index runs once. The exit status is 1 if a plain `pardosa search` takes 0.4 s.
 """
 
-import argparse
 import json
 import shutil
 import statistics
@@ -199,9 +198,7 @@ def _own_node() -> Iterator[Config]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--shared", type=Path, required=True)
-    shared, table, sizes = parser.parse_args().shared, Table(), []
+    shared, table, sizes = rig.options(__doc__).parse_args().shared, Table(), []
     with _own_node() as config:
         table.once("first start of the node", "CLI", partial(rig.run, config, "node", "start"))
         one_site = config.home / "sites.tsv"

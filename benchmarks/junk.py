@@ -4,7 +4,6 @@ Every page there is honest, so any flag fails the run. Each merge of pages whose
 pages themselves, with another parser, and the words that the merge hides are printed.
 """
 
-import argparse
 import re
 import sys
 from collections import Counter
@@ -49,8 +48,7 @@ def flagged(stores: Stores) -> list[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shared", type=Path, required=True)
+    parser = rig.options(__doc__)
     parser.add_argument("--sites", type=Path, help="other manuals, in the docweb's own format")
     arguments = parser.parse_args()
     with docweb.served(arguments.shared, sites=arguments.sites) as web, rig.scratch("junk") as config:

@@ -7,13 +7,11 @@ goes to both in turn, after one whole pass of warming up.
 The exit status is 1 unless /api/search has at most half of the baseline's p95, and a median that is no worse.
 """
 
-import argparse
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
-from pathlib import Path
 
 import urllib3
 from msgspec.structs import replace
@@ -29,9 +27,7 @@ _http = urllib3.PoolManager(maxsize=CLIENTS, retries=False)
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--shared", type=Path, required=True)
-    arguments = parser.parse_args()
+    arguments = rig.options(__doc__).parse_args()
     queries = [query.text for site in KNOWN_ITEM_SITES for query in known_items(arguments.shared, site, "")]
     with docweb.served(arguments.shared) as web, rig.scratch("latency") as config:
         rig.run(config, "crawl", str(web.seeds_file))

@@ -6,7 +6,6 @@ FILE holds the seeds that `docweb serve` prints. The weights were tuned on the f
 set, so the others are held out. The exit status is 1 if a mean misses its target.
 """
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -21,6 +20,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from benchmarks import relevance_sets as sets
+from benchmarks import rig
 from benchmarks.web_server import served
 from engine import config as configuration
 from engine import urls
@@ -38,8 +38,7 @@ MEANING_EXTRA_MS = 25
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--shared", type=Path, required=True)
+    parser = rig.options(__doc__)
     parser.add_argument("--seeds", type=Path, required=True)
     parser.add_argument("--keep", action="store_true", help="keep the indices, and use any that were kept before")
     parser.add_argument("--meaning", action="store_true", help="also embed the pages, and search them by meaning")

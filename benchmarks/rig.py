@@ -1,5 +1,6 @@
 """What the benchmarks share: a scratch index, the real commands, and percentiles."""
 
+import argparse
 import math
 import resource
 import secrets
@@ -10,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -19,6 +21,13 @@ from engine.index import reading
 from engine.index.cluster import Cluster, connect
 
 _PARDOSA = (sys.executable, "-P", "-m", "engine.commands")
+
+
+def options(description: str | None) -> argparse.ArgumentParser:
+    """For a benchmark that reads the folder of test sets."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--shared", type=Path, required=True)
+    return parser
 
 
 def free_port() -> int:

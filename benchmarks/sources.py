@@ -8,7 +8,6 @@ CPU leaves out the search node, and takes in the FTP, Gopher and news servers.
 The exit status is 1 if a source loses a record, or if a catalogue that pages its results is covered below 90%.
 """
 
-import argparse
 import gzip
 import json
 import sys
@@ -158,8 +157,7 @@ def crawl(seed: str, options: str = "") -> Run:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--shared", type=Path, required=True)
+    parser = rig.options(__doc__)
     parser.add_argument("--records", type=int, default=2000)
     parser.add_argument("names", nargs="*", help="the rows to run, or forms (default: all)")
     arguments = parser.parse_args()

@@ -6,12 +6,10 @@ The pages are added on a host that has nothing else queued. The large crawl is o
 are enough samples. The exit status is 1 if either p95 is a second or more.
 """
 
-import argparse
 import secrets
 import time
 from collections.abc import Iterator, Sequence
 from itertools import count
-from pathlib import Path
 
 import urllib3
 
@@ -71,9 +69,7 @@ def during_a_crawl(quiet: str, seeds: Sequence[str]) -> Iterator[tuple[float, fl
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--shared", type=Path, required=True)
-    with docweb.served(parser.parse_args().shared) as web, served(_pages.get) as quiet:
+    with docweb.served(rig.options(__doc__).parse_args().shared) as web, served(_pages.get) as quiet:
         idle = list(while_idle(quiet))
         rig.show("crawler idle", idle)
         samples: list[tuple[float, float]] = []

@@ -6,7 +6,6 @@ Each copy has made-up words of its own strewn through its text, so that no page 
 single one. A first crawl of that, not counted, warms the node.
 """
 
-import argparse
 import math
 import os
 import re
@@ -81,8 +80,7 @@ def measure(shared: Path, sites: Path, queries: list[str]) -> Size:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--shared", type=Path, required=True)
+    parser = rig.options(__doc__)
     parser.add_argument("--times", type=int, default=10)
     arguments = parser.parse_args()
     shared = arguments.shared

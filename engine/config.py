@@ -57,7 +57,7 @@ class Site(Struct, frozen=True, forbid_unknown_fields=True):
     exclude: tuple[str, ...] = ()
     delay: Amount | None = None
     content: str | None = None  # CSS selector of the page's own text.
-    ignore: str | None = None  # CSS selector of what counts as boilerplate.
+    ignore: str | None = None  # CSS selector of what is never indexed.
     login: Login | None = None
     javascript: bool = False  # Read its pages in a browser.
     probes: Annotated[int, Meta(ge=0, le=100_000)] = 0  # Searches to try on its forms each week.

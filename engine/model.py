@@ -15,7 +15,7 @@ class LinkKind(IntEnum):
     FEED = 3  # An RSS or Atom feed that the page announces.
 
 
-class Link(Struct, frozen=True, array_like=True, gc=False):
+class Link(Struct, frozen=True, order=True, array_like=True, gc=False):
     """A struct, which is made several times faster than a named tuple. A page may have thousands."""
 
     url: str  # As `urls.resolve` returns it.

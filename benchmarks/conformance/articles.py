@@ -3,15 +3,14 @@
 The article is the text that the summary and first lines are taken from. None of these pages is spam or a wall.
 """
 
-import argparse
 import gzip
 import json
 import re
 import sys
 from collections import Counter
-from pathlib import Path
 from statistics import fmean
 
+from benchmarks import rig
 from pipelines.extractors.formats import extract
 from pipelines.extractors.spam import spam_reasons
 from pipelines.extractors.walls import looks_like
@@ -33,9 +32,7 @@ def score(pairs: list[tuple[str, str]]) -> tuple[float, float, float]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shared", type=Path, required=True)
-    folder = parser.parse_args().shared / "data" / "article-extraction"
+    folder = rig.options(__doc__).parse_args().shared / "data" / "article-extraction"
     articles, bodies, accused = [], [], []
     for name, truth in json.loads((folder / "ground-truth.json").read_bytes()).items():
         page = gzip.decompress((folder / "html" / f"{name}.html.gz").read_bytes())

@@ -4,7 +4,6 @@ A search for each file's known phrase must find it. The files are served once un
 with no extension as application/octet-stream. The exit status is 1 if more than one file is missed either time.
 """
 
-import argparse
 import json
 import mimetypes
 from pathlib import Path
@@ -34,9 +33,7 @@ def missed(folder: Path, phrases: dict[str, str], *, labelled: bool) -> list[str
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--shared", type=Path, required=True)
-    folder = parser.parse_args().shared / "data/documents"
+    folder = rig.options(__doc__).parse_args().shared / "data/documents"
     phrases = {name: each["phrase"] for name, each in json.loads((folder / "expected.json").read_bytes()).items()}
     worst = 0
     for way, labelled in (("under their own types", True), ("with no type or extension", False)):

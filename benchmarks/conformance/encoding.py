@@ -1,12 +1,12 @@
 """The html5lib encoding cases: python -m benchmarks.conformance.encoding --shared PATH"""
 
-import argparse
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from w3lib.encoding import to_unicode
 
+from benchmarks import rig
 from pipelines.extractors.decoding import decode
 
 # Where we mean to differ from a browser: the encoding that we choose, and why.
@@ -35,9 +35,7 @@ def passes(document: bytes, label: str) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shared", type=Path, required=True)
-    folder = parser.parse_args().shared / "data" / "encoding"
+    folder = rig.options(__doc__).parse_args().shared / "data" / "encoding"
     chosen = {name: label for name, (label, _) in DIFFERENCES.items()}
     results = {name: passes(document, chosen.get(name, label)) for name, document, label in cases(folder)}
     failed = [name for name, passed in results.items() if not passed]

@@ -4,7 +4,6 @@ Each file is read under the headers that servers send. A feed must give the page
 sitemap those that a plain search of its text finds.
 """
 
-import argparse
 import gzip
 import json
 import re
@@ -14,6 +13,7 @@ from pathlib import Path
 
 import feedparser
 
+from benchmarks import rig
 from engine import urls
 from engine.errors import UnreadableError
 from pipelines.extractors.formats import extract
@@ -57,9 +57,7 @@ def faults(path: Path, pages: list[list[str]], *, exact: bool) -> list[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shared", type=Path, required=True)
-    data = parser.parse_args().shared / "data"
+    data = rig.options(__doc__).parse_args().shared / "data"
     feeds = [path for path in sorted(data.glob("feeds/*/*")) if not path.name.endswith(".serde.json")]
     sitemaps = [path for path in sorted(data.glob("sitemaps/**/*.*")) if path.suffix != ".md"]
     failed = [fault for path in feeds for fault in faults(path, feed_pages(path), exact=False)]

@@ -4,7 +4,6 @@ Each reply must give the records, deletions, token and error that index.json lis
 repositories are played back to a crawl, and every live record must be found by its title.
 """
 
-import argparse
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -85,9 +84,7 @@ def harvest_faults(folder: Path, name: str) -> Iterator[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--shared", type=Path, required=True)
-    folder = parser.parse_args().shared / "data/oai-pmh"
+    folder = rig.options(__doc__).parse_args().shared / "data/oai-pmh"
     replies = json.loads((folder / "index.json").read_bytes())
     failed = [fault for listed in replies for fault in reading_faults(folder, listed)]
     failed += [fault for name in _REPOSITORIES for fault in harvest_faults(folder, name)]

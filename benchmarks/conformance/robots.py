@@ -1,12 +1,11 @@
 """The standard robots.txt cases: python -m benchmarks.conformance.robots --shared PATH"""
 
-import argparse
 import json
 import sys
 from base64 import b64decode
-from pathlib import Path
 from typing import Any
 
+from benchmarks import rig
 from engine import urls
 from engine.policy.robots import Robots
 
@@ -25,9 +24,7 @@ def allows(case: dict[str, Any]) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shared", type=Path, required=True)
-    lines = (parser.parse_args().shared / "data" / "robots" / "cases.jsonl").read_text().splitlines()
+    lines = (rig.options(__doc__).parse_args().shared / "data" / "robots" / "cases.jsonl").read_text().splitlines()
     cases = [case for case in map(json.loads, lines) if case["kind"] == "standard"]
     differing = {case["id"] for case in cases if allows(case) != case["allowed"]}
     for name, reason in DIFFERENCES.items():

@@ -1,11 +1,10 @@
 """The WHATWG URL cases that give http or https, or must fail: python -m benchmarks.conformance.url --shared PATH"""
 
-import argparse
 import json
 import sys
-from pathlib import Path
 from typing import Any
 
+from benchmarks import rig
 from engine import urls
 
 
@@ -23,9 +22,7 @@ def resolved(case: dict[str, Any]) -> str | None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shared", type=Path, required=True)
-    entries = json.loads((parser.parse_args().shared / "data" / "url" / "urltestdata.json").read_text())
+    entries = json.loads((rig.options(__doc__).parse_args().shared / "data" / "url" / "urltestdata.json").read_text())
     cases = [it for it in entries if isinstance(it, dict) and it.get("protocol", "http:") in ("http:", "https:")]
     failed = [case for case in cases if resolved(case) != expected(case)]
     for case in failed:

@@ -6,7 +6,6 @@
 Faults are timed by the crawl's progress, so all of them strike while it runs. Up to three more strike the link pass.
 """
 
-import argparse
 import random
 import shutil
 import signal
@@ -139,9 +138,8 @@ def drill(set_up: SetUp, web: docweb.Docweb, count: int, seed: int) -> bool:
 
 def main() -> int:
     set_ups: dict[str, Callable[[Config], AbstractContextManager[SetUp]]] = {"cluster": cluster, "default": default}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = rig.options(__doc__)
     parser.add_argument("set_up", choices=set_ups)
-    parser.add_argument("--shared", type=Path, required=True)
     parser.add_argument("--faults", type=int, default=100, help="0 shows how two calm crawls differ")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", nargs="+", metavar="SITE", help="these of the docweb's sites, such as git")

@@ -1,17 +1,13 @@
-"""The crawler that `serve` keeps beside it. It is started again if it ends, and never outlives its parent.
-
-The child holds one end of a pipe. However the parent dies, the system closes the other end, and the child stops.
-"""
+"""The crawler that `serve` keeps beside it. It is started again if it ends."""
 
 import os
 import signal
-import subprocess
 import sys
 import threading
 import time
 
 from engine.commands import main
-from engine.config import as_environment
+from engine.commands._lifeline import Lifeline, when_cut
 from engine.errors import PardosaError
 from engine.frontier import seeds
 from engine.upkeep.stores import Stores
@@ -26,14 +22,14 @@ class CrawlerBeside:
         self.state = "starting"
         self.restarts = 0
         self._stores = stores
-        self._lifeline, self._held = os.pipe()
+        self._lifeline = Lifeline()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._supervise, daemon=True)
         self._thread.start()
 
     def close(self) -> None:
         self._closed.set()
-        os.close(self._held)
+        self._lifeline.cut()
         self._thread.join(_STOP_SECONDS + 5)
 
     def _supervise(self) -> None:
@@ -60,23 +56,14 @@ class CrawlerBeside:
             return True  # The crawler will say what is wrong.
 
     def _crawl(self) -> int:
-        with subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            env=as_environment(self._stores.config),
-            stdin=self._lifeline,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-            start_new_session=True,  # Or it would take the terminal's Ctrl-C as a second, forced stop.
-        ) as child:
-            self.state = "running"
-            for line in child.stdout or ():
-                self._stores.say(f"crawler: {line.rstrip()}")
-        return child.returncode
+        self.state = "running"
+        # In a session of its own, or it would take the terminal's Ctrl-C as a second, forced stop.
+        return self._lifeline.run(
+            __name__, self._stores.config, lambda line: self._stores.say(f"crawler: {line}"), start_new_session=True
+        )
 
 
 def _stop_with_parent() -> None:
-    os.read(0, 1)
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     os.kill(os.getpid(), signal.SIGTERM)
@@ -85,5 +72,5 @@ def _stop_with_parent() -> None:
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    when_cut(_stop_with_parent)
     sys.exit(main(["crawl", "--forever"]))

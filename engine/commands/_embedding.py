@@ -1,7 +1,6 @@
 """Embedding behind a crawl, in a process of the lowest priority, and then at full speed until it is done."""
 
 import os
-import subprocess
 import sys
 import threading
 import time
@@ -14,11 +13,13 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from engine import config as configuration
+from engine.commands._lifeline import Lifeline, when_cut
 from engine.commands._terminal import note
 from engine.errors import PardosaError
 from engine.index.cluster import ClusterDownError
 from engine.meaning.embedding import Embedding
 from engine.meaning.loading import ModelError, load_encoder
+from engine.plurals import counted
 from engine.upkeep.stores import Stores
 
 _LOCK = "embedding"
@@ -42,18 +43,17 @@ class BehindTheCrawl:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """The child holds one end of a pipe, and ends when the other closes, however this process ends."""
         if not self._stores.config.pardosa_semantic:
             yield
             return
-        lifeline, held = os.pipe()
+        lifeline = Lifeline()
         supervisor = threading.Thread(target=self._supervise, args=(lifeline,), daemon=True)
         supervisor.start()
         try:
             yield
         finally:
             self._over.set()
-            os.close(held)
+            lifeline.cut()
             supervisor.join(_HEAD_START_SECONDS)
 
     def finish(self) -> None:
@@ -65,24 +65,15 @@ class BehindTheCrawl:
             except PardosaError as error:
                 self._say_once(_PUT_OFF.format(error))
 
-    def _supervise(self, lifeline: int) -> None:
+    def _supervise(self, lifeline: Lifeline) -> None:
         config, pause = self._stores.config, _HEAD_START_SECONDS
         # A local node that the child started would have the child's priority.
-        servers = config.elasticsearch_servers or tuple(self._stores.cluster.servers)
+        config = replace(
+            config, elasticsearch_servers=config.elasticsearch_servers or tuple(self._stores.cluster.servers)
+        )
         while not self._over.wait(pause):
-            with subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
-                env=configuration.as_environment(replace(config, elasticsearch_servers=servers)),
-                stdin=lifeline,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                errors="replace",
-                process_group=0,  # Ctrl-C is for the crawl.
-            ) as child:
-                for line in child.stdout or ():
-                    self._say_once(line.rstrip())
+            lifeline.run(__name__, config, self._say_once, process_group=0)  # Ctrl-C is for the crawl.
             pause = _RESTART_SECONDS
-        os.close(lifeline)
 
 
 def finish(stores: Stores, say: Say) -> str:
@@ -100,7 +91,7 @@ def finish(stores: Stores, say: Say) -> str:
 
     mirror = Mirror(stores.cluster, encoder, config.home)
     mirror.update()  # Or the first search would have to.
-    pages = f"{len(mirror.neighbours):,} page{'s' * (len(mirror.neighbours) != 1)}"
+    pages = counted(len(mirror.neighbours), "page")
     return f"Search by meaning covers {pages}, {embedding.embedded:,} of them embedded just now."
 
 
@@ -141,14 +132,9 @@ def _follow(stores: Stores) -> None:
         time.sleep(max(_REST_SECONDS, _REST_FACTOR * embedding.seconds_looking))
 
 
-def _end_with_parent() -> None:
-    os.read(0, 1)
-    os._exit(0)
-
-
 if __name__ == "__main__":
     os.nice(_LOWEST_PRIORITY)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    when_cut(lambda: os._exit(0))
     try:
         _follow(Stores(configuration.load(), lambda _: None))
     except ModelError as error:

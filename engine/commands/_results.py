@@ -9,6 +9,7 @@ from engine.commands._terminal import note, plain
 from engine.config import Config
 from engine.index.cluster import connect
 from engine.meaning.keeper import Keeper
+from engine.plurals import counted
 from engine.search.model import MAX_RESULTS, Explanation, Result, Results, Span
 from engine.search.service import SearchService
 
@@ -36,7 +37,7 @@ def show(found: Results, arguments: argparse.Namespace, first: int = 1) -> None:
         note(f"Did you mean: {found.did_you_mean}")
     if not arguments.terse or not found.results:
         shown = f", showing {first} to {first + len(found.results) - 1}" if 0 < len(found.results) < found.total else ""
-        print(f"{found.total:,} result{'s' * (found.total != 1)}{shown}." if found.total else "No pages match.")
+        print(f"{counted(found.total, 'result')}{shown}." if found.total else "No pages match.")
     for number, result in enumerate(found.results, start=first):
         print(*(_terse(result) if arguments.terse else _full(number, result)), *_details(result), sep="\n")
     if found.best_bets:

@@ -8,6 +8,7 @@ from engine.commands._terminal import note
 from engine.config import Config
 from engine.errors import PardosaError
 from engine.index.cluster import connect
+from engine.plurals import counted
 from engine.upkeep.exporting import FORMATS, export
 
 
@@ -26,5 +27,5 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
     counts = export(connect(config, note), path, form, private=private)
     total = counts.total() if private else counts[False]
     about_private = f" Private pages {'among them' if private else 'left out'}: {counts[True]:,}."
-    note(f"Exported {total:,} {'page' if total == 1 else 'pages'}.{about_private if counts[True] else ''}")
+    note(f"Exported {counted(total, 'page')}.{about_private if counts[True] else ''}")
     return 0

@@ -6,6 +6,7 @@ from pathlib import Path
 from engine.commands._terminal import note
 from engine.config import Config
 from engine.errors import PardosaError
+from engine.plurals import counted
 from engine.upkeep import json_lines
 from engine.upkeep.importing import FAULTY, IMPORTED, Import
 from engine.upkeep.stores import Stores
@@ -25,5 +26,5 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
         raise PardosaError(f"{path or 'standard input'} is empty")
     total = job.counts.pop(IMPORTED, 0)
     others = ", ".join(f"{count:,} {why}" for why, count in job.counts.items())
-    print(f"Imported {total:,} {'page' if total == 1 else 'pages'}.{f' Left out: {others}.' if others else ''}")
+    print(f"Imported {counted(total, 'page')}.{f' Left out: {others}.' if others else ''}")
     return 1 if job.counts[FAULTY] else 0

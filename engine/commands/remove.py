@@ -10,6 +10,7 @@ from engine.frontier import seeds
 from engine.frontier.database import Database
 from engine.index import schema
 from engine.meaning import store
+from engine.plurals import counted
 from engine.reports.why import likeliest
 from engine.upkeep import settle
 from engine.upkeep.rescope import rescope, sweep
@@ -39,11 +40,7 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
     count = sweep(stores, f"of {names}")
     settle.settle(stores)  # Its link text and its place among duplicates go too.
     store.drop_orphans(stores.writer)
-    print(
-        plain(
-            f"Removed {count:,} {'page' if count == 1 else 'pages'}. {names} stays out until `pardosa remove --undo`."
-        )
-    )
+    print(plain(f"Removed {counted(count, 'page')}. {names} stays out until `pardosa remove --undo`."))
     return 0
 
 

@@ -11,7 +11,8 @@ from engine.errors import PardosaError
 from engine.frontier import runs
 from engine.frontier.database import Database
 from engine.reports import health
-from engine.reports.health import BrokenLink, HeldChange, SiteHealth
+from engine.reports.broken import BrokenLink, as_table, broken_links
+from engine.reports.health import HeldChange, SiteHealth
 from engine.reports.repositories import Repository, harvested
 from engine.reports.updates import RunReport, recent_runs
 from engine.spreadsheets import cell
@@ -31,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, config: Config) -> int:
     database = Database(config)
     site = arguments.site and health.site_named(arguments.site)
-    sites, broken = health.site_health(database, site), health.broken_links(database, site)
+    sites, broken = health.site_health(database, site), broken_links(database, site)
     if site and not sites:
         raise PardosaError(f"no site called {site} has been crawled. `pardosa status` lists them")
     held, history, running = (
@@ -41,7 +42,7 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
     )
     repositories = harvested(database, site)
     if arguments.csv:
-        _print_csv(broken)
+        csv.writer(sys.stdout).writerows([cell(plain(text)) for text in row] for row in as_table(broken))
     elif arguments.json:
         summary = {"pages": sum(each.pages for each in sites), "crawls_running": running, "sites": sites}
         summary["repositories"] = repositories
@@ -107,11 +108,3 @@ def _print_run(history: Sequence[RunReport], running: int) -> None:
         state = last.reason or ("running" if running else "killed")
         update = ", ".join(f"{count:,} {name}" for name, count in last.update.items())
         print(f"\nLast crawl: started {local_time(last.started_at)}, {state}: {update}.")
-
-
-def _print_csv(broken: Sequence[BrokenLink]) -> None:
-    writer = csv.writer(sys.stdout)
-    writer.writerow(["broken_url", "problem", "page"])
-    writer.writerows(
-        [cell(plain(text)) for text in (link.url, link.problem, page)] for link in broken for page in link.pages
-    )

@@ -4,13 +4,15 @@ import socket
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from ipaddress import ip_address
-from typing import Any
+from typing import Any, Self
 
 from aiohttp.abc import AbstractResolver, ResolveResult
 
 from engine.crawl.threads import in_thread
 from engine.policy.addresses import is_public
 from engine.policy.outcomes import Outcome, Result
+
+CONNECT_SECONDS = 20.0
 
 
 class FetchError(Exception):
@@ -19,6 +21,18 @@ class FetchError(Exception):
     def __init__(self, outcome: Outcome, detail: str = "") -> None:
         super().__init__(detail)
         self.result = Result(outcome, detail)
+
+    @classmethod
+    def too_large(cls, limit: int) -> Self:
+        return cls(Outcome.TOO_LARGE, f"over {limit:,} bytes, the DOWNLOAD_MAXSIZE")
+
+    @classmethod
+    def too_slow(cls, seconds: float) -> Self:
+        return cls(Outcome.TIMEOUT, f"not done in {seconds:g} s, the DOWNLOAD_TIMEOUT")
+
+    @classmethod
+    def no_connection(cls) -> Self:
+        return cls(Outcome.TIMEOUT, f"no connection in {CONNECT_SECONDS:g} s")
 
 
 async def look_up(host: str, port: int, family: int = socket.AF_UNSPEC) -> Sequence[tuple[Any, ...]]:

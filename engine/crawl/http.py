@@ -19,14 +19,13 @@ from yarl import URL
 from engine import urls
 from engine.crawl import sources
 from engine.crawl.context import Crawl, crawl_of
-from engine.crawl.guard import FetchError, Guard
+from engine.crawl.guard import CONNECT_SECONDS, FetchError, Guard
 from engine.crawl.tunnel import Proxy, Tunnelling
 from engine.policy.outcomes import Outcome
 from pipelines.extractors.formats import is_wanted
 from pipelines.extractors.sniffing import XML
 
 _MAX_HEADER = 64 * 1024
-_CONNECT_SECONDS = 20.0
 _PEEK_BYTES, _PEEK_SECONDS = 64, 2.0
 _before_sending: ContextVar[Callable[[], None] | None] = ContextVar("before_sending")
 
@@ -54,7 +53,7 @@ class HttpHandler:
             connector=connector(resolver=self._guard, limit=0, ttl_dns_cache=300),
             request_class=_Request,
             cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=self._seconds, sock_connect=_CONNECT_SECONDS),
+            timeout=aiohttp.ClientTimeout(total=self._seconds, sock_connect=CONNECT_SECONDS),
             max_line_size=_MAX_HEADER,
             max_field_size=_MAX_HEADER,
             read_bufsize=2**18,
@@ -75,9 +74,9 @@ class HttpHandler:
                 body = await self._read(got, request.meta.get("read_at_most")) if _has_content(got, request) else b""
                 return Response(request.url, got.status, got.raw_headers, body)
         except aiohttp.ConnectionTimeoutError:
-            raise FetchError(Outcome.TIMEOUT, f"no connection in {_CONNECT_SECONDS:g} s") from None
+            raise FetchError.no_connection() from None
         except TimeoutError:
-            raise FetchError(Outcome.TIMEOUT, f"not done in {self._seconds:g} s, the DOWNLOAD_TIMEOUT") from None
+            raise FetchError.too_slow(self._seconds) from None
         except aiohttp.ClientConnectorCertificateError as error:
             problem = getattr(error.certificate_error, "verify_message", error.certificate_error)
             raise FetchError(Outcome.BAD_CERTIFICATE, str(problem)) from None
@@ -88,7 +87,7 @@ class HttpHandler:
         await self._session.close()
 
     async def _read(self, response: aiohttp.ClientResponse, at_most: int | None) -> bytes:
-        too_large = FetchError(Outcome.TOO_LARGE, f"over {self._max_size:,} bytes, the DOWNLOAD_MAXSIZE")
+        too_large = FetchError.too_large(self._max_size)
         head = b""
         if at_most is None:
             content_type = response.headers.get("content-type", "")

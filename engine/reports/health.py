@@ -1,4 +1,4 @@
-"""The health of each site: what it has in the index, what waits, what fails, and which of its links are broken."""
+"""The health of each site: what it has in the index, what waits, what fails, and what is held."""
 
 from collections import Counter, defaultdict
 from datetime import datetime
@@ -8,16 +8,14 @@ from msgspec import Struct
 
 from engine import urls as url_identity
 from engine.frontier import hosts as leases
-from engine.frontier import links, seeds
-from engine.frontier.database import Database, Row, chunks
+from engine.frontier import seeds
+from engine.frontier.database import Database, Row
 from engine.frontier.tables import hosts, pages, proposals, urls
-from engine.policy.admission import MAX_REDIRECTS, Role
+from engine.policy.admission import Role
 from engine.policy.outcomes import BROKEN, FAILED, GOOD, NEEDS_JAVASCRIPT, OUTAGES, SHUT_OUT, Outcome, Result
 from engine.policy.politeness import PATIENCE
 from engine.policy.scope import Scope
 from engine.reports.why import moment
-
-MAX_HOLDERS = 1000
 
 
 class SiteHealth(Struct, frozen=True, kw_only=True):
@@ -43,13 +41,6 @@ class HeldChange(Struct, frozen=True):
     since: datetime
 
 
-class BrokenLink(Struct, frozen=True):
-    url: str
-    problem: str
-    pages: list[str]  # Those that hold the link, up to MAX_HOLDERS.
-    page_count: int
-
-
 def site_health(database: Database, site: str | None = None) -> list[SiteHealth]:
     now, scope = database.now(), seeds.load_scope(database)
     by_outcome = sql.select(
@@ -61,13 +52,13 @@ def site_health(database: Database, site: str | None = None) -> list[SiteHealth]
         sql.func.count().filter(urls.c.failing_since.is_not(None)).label("failing"),
         sql.func.max(urls.c.visited_at).label("last"),
         sql.func.max(urls.c.detail).label("example"),
-    ).where(urls.c.role != Role.GUESS, _on(urls, site), urls.c.host_id.in_(sql.select(hosts.c.id)))
+    ).where(urls.c.role != Role.GUESS, on_site(urls, site), urls.c.host_id.in_(sql.select(hosts.c.id)))
     groups: dict[int, list[Row]] = defaultdict(list)
     for row in database.rows(by_outcome.group_by(urls.c.host_id, urls.c.outcome)):
         groups[row.host_id].append(row)
-    indexed = _count(database, pages, pages.c.merged_into.is_(None) & _on(pages, site))
-    folded = _count(database, pages, pages.c.merged_into.is_not(None) & _on(pages, site))
-    held = _count(database, proposals, proposals.c.held & _on(proposals, site))
+    indexed = _count(database, pages, pages.c.merged_into.is_(None) & on_site(pages, site))
+    folded = _count(database, pages, pages.c.merged_into.is_not(None) & on_site(pages, site))
+    held = _count(database, proposals, proposals.c.held & on_site(proposals, site))
     found = []
     for host in database.rows(
         sql.select(hosts).where(hosts.c.name == site if site else sql.true()).order_by(hosts.c.name)
@@ -97,32 +88,11 @@ def site_health(database: Database, site: str | None = None) -> list[SiteHealth]
 
 def held_changes(database: Database, site: str | None = None) -> list[HeldChange]:
     query = sql.select(urls.c.url, proposals.c.record.is_(None), proposals.c.reason, proposals.c.since)
-    query = query.join(urls, urls.c.id == proposals.c.id).where(proposals.c.held, _on(proposals, site))
+    query = query.join(urls, urls.c.id == proposals.c.id).where(proposals.c.held, on_site(proposals, site))
     return [
         HeldChange(url, "remove" if is_removal else "overwrite", reason, moment(since))
         for url, is_removal, reason, since in database.rows(query.order_by(urls.c.url))
     ]
-
-
-def broken_links(database: Database, site: str | None = None) -> list[BrokenLink]:
-    """Links to URLs of the site that are gone, or that redirect to one that is."""
-    query = sql.select(urls.c.id, urls.c.url, urls.c.outcome, urls.c.detail, urls.c.target_id)
-    missing = database.rows(query.where(urls.c.outcome.in_(BROKEN), _on(urls, site)))
-    problems = {row.id: (row.url, str(Result(Outcome(row.outcome), row.detail))) for row in missing}
-    moved = database.rows(query.where(urls.c.target_id.is_not(None), _on(urls, site))) if problems else []
-    for _ in range(MAX_REDIRECTS):
-        problems |= {
-            row.id: (row.url, f"redirects to {problems[row.target_id][0]}, which is broken")
-            for row in moved
-            if row.target_id in problems
-        }
-    holders = {
-        key: it
-        for chunk in chunks(problems, 100_000)
-        for key, it in links.holders(database, chunk, MAX_HOLDERS).items()
-    }
-    found = (BrokenLink(*problems[key], each.first, each.total) for key, each in holders.items())
-    return sorted(found, key=lambda link: (-link.page_count, link.url))
 
 
 def site_named(text: str) -> str:
@@ -155,7 +125,7 @@ def _state(scope: Scope, host: Row, rows: list[Row], held: int, now: float) -> t
     return ("ok", "") if any(row.last for row in rows) else ("new", "not visited yet")
 
 
-def _on(table: sql.Table, site: str | None) -> sql.ColumnElement[bool]:
+def on_site(table: sql.Table, site: str | None) -> sql.ColumnElement[bool]:
     return table.c.host_id == leases.host_id(site) if site else sql.true()
 
 

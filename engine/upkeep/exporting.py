@@ -15,7 +15,7 @@ import msgspec
 from engine.errors import PardosaError
 from engine.index import reading, schema
 from engine.index.cluster import Cluster
-from engine.index.documents import RECORD_FIELDS, from_source
+from engine.index.documents import from_source
 from engine.upkeep import soif
 
 FORMATS = {"jsonl": lambda record: msgspec.json.encode(record) + b"\n", "soif": soif.summary}
@@ -35,7 +35,7 @@ def _write(cluster: Cluster, path: Path | None, form: str, private: bool) -> Cou
     counts: Counter[bool] = Counter()
     try:
         with _opened(path) as output:
-            for hits in reading.scan(cluster, cluster.index, RECORD_FIELDS, _BATCH):
+            for hits in reading.scan(cluster, cluster.index, True, _BATCH):
                 records = [from_source(hit["_source"]) for hit in hits]
                 counts.update(record.private for record in records)
                 output.write(b"".join(FORMATS[form](record) for record in records if private or not record.private))

@@ -21,8 +21,11 @@ def rescope_guests(database: Database, admission: Admission, *, rebuild: set[str
     query = sql.select(urls.c.id, urls.c.url, urls.c.via, urls.c.host_id, urls.c.due_at, urls.c.depth)
     for batch in database.scan(query.where(urls.c.via.is_not(None))):
         changes: list[dict[str, Any]] = []
-        settling = [row for row in batch if _is_a_page_in_scope(admission, row.url, row.via)]
-        for row in (row for row in batch if row not in settling) if settling else batch:
+        settling = []
+        for row in batch:
+            if _is_a_page_in_scope(admission, row.url, row.via):
+                settling.append(row)
+                continue
             refusal = admission.refusal_of_guest(row.url, row.via)
             if refusal and row.due_at is not None:
                 changes.append(

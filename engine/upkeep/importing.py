@@ -1,8 +1,8 @@
 """Puts exported records into the index. A newer copy of a page stays, and one bad line costs one record."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import sqlalchemy as sql
@@ -15,12 +15,12 @@ from engine.frontier.visits import Signals
 from engine.index import bulk, reading, schema
 from engine.model import Record
 from engine.upkeep import json_lines
+from engine.upkeep.overlap import overlapped
 from engine.upkeep.stores import UPKEEP, Stores
 from es_mappings import definition
 
 IMPORTED, OUTDATED, BANNED, FAULTY = "imported", "older than the index's copy", "kept out by `pardosa remove`", "faulty"
 _BATCH = 200
-_WRITERS = 2
 _MAX_SHOWN = 100  # Faults.
 _FAULTY_START = 10  # Lines. A file that begins with so many faulty ones is something else.
 
@@ -41,17 +41,9 @@ class Import:
         stores, cluster = self._stores, self._stores.cluster
         if schema.ensure(cluster).version != schema.version_of(definition("web")):
             raise PardosaError(f"the index {cluster.index} has another mapping version. Run `pardosa reindex`")
-        sent: deque[tuple[list[_Entry], Future[list[bulk.Answer]]]] = deque()
-        with stores.database.exclusive(UPKEEP), ThreadPoolExecutor(_WRITERS) as pool:
-            try:
-                for batch in self._batches(lines):
-                    sent.append((batch, pool.submit(stores.writer.write, [entry.item for entry in batch])))
-                    if len(sent) > _WRITERS:
-                        self._note(*sent.popleft())
-                while sent:
-                    self._note(*sent.popleft())
-            finally:
-                stores.writer.stop.set()
+        with stores.database.exclusive(UPKEEP):
+            for batch, answers in overlapped(stores, (partial(self._write, batch) for batch in self._batches(lines))):
+                self._note(batch, answers)
         reading.refresh(cluster, cluster.index)
 
     def _batches(self, lines: Iterable[tuple[int, str]]) -> Iterator[list[_Entry]]:
@@ -84,9 +76,12 @@ class Import:
         except PardosaError as error:  # What was read before it is still good.
             self._fault(str(error))
 
-    def _note(self, batch: list[_Entry], answers: Future[list[bulk.Answer]]) -> None:
+    def _write(self, batch: list[_Entry]) -> tuple[list[_Entry], list[bulk.Answer]]:
+        return batch, self._stores.writer.write([entry.item for entry in batch])
+
+    def _note(self, batch: list[_Entry], answers: list[bulk.Answer]) -> None:
         written = {}
-        for entry, answer in zip(batch, answers.result(), strict=True):
+        for entry, answer in zip(batch, answers, strict=True):
             if answer.refusal:
                 self._fault(f"{self._name}, line {entry.line}: the index refuses it: {answer.refusal}")
             elif answer.outdated:

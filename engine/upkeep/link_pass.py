@@ -22,7 +22,7 @@ from engine.policy.outcomes import Outcome
 from engine.policy.pagerank import pagerank, stored_rank
 from engine.upkeep import anchors
 from engine.upkeep.graph import Graph
-from engine.upkeep.overlap import several_at_once
+from engine.upkeep.overlap import overlapped
 from engine.upkeep.prints import signed_hash
 from engine.upkeep.stores import Stores
 
@@ -45,7 +45,7 @@ def run(stores: Stores, graph: Graph) -> int:
             yield from (partial(_write_pages, stores, dict(batch)) for batch in chunks(changed.items(), _BATCH))
             yield partial(_write_linked, stores, graph, places, texts)
 
-    return several_at_once(stores, writes())
+    return sum(overlapped(stores, writes()))
 
 
 def _strides(graph: Graph, texts: Iterable[tuple[int, tuple[str, ...]]]) -> Iterator[tuple[range, Texts]]:

@@ -11,7 +11,7 @@ from engine.frontier.database import chunks
 from engine.frontier.tables import pages, urls
 from engine.index import bulk, reading
 from engine.upkeep import prints
-from engine.upkeep.overlap import several_at_once
+from engine.upkeep.overlap import overlapped
 from engine.upkeep.stores import Stores
 from pipelines.extractors.profile import SETTLED_AFTER, SiteProfile
 from pipelines.extractors.record import refine
@@ -19,8 +19,8 @@ from pipelines.extractors.record import refine
 _EARLY = pages.c.learnt_from.is_not(None) & STANDING
 
 
-def refine_early_pages(stores: Stores) -> None:
-    several_at_once(stores, _batches(stores))
+def refine_early_pages(stores: Stores) -> int:
+    return sum(overlapped(stores, _batches(stores)))
 
 
 def _batches(stores: Stores) -> Iterator[Callable[[], int]]:

@@ -7,13 +7,15 @@ rewrites wait, since this holds their lock.
 import re
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from engine.errors import PardosaError
 from engine.frontier.database import chunks
 from engine.index import bulk, reading, schema
 from engine.index.cluster import Cluster, Json
 from engine.index.documents import from_source, linked_alias, linked_source, to_source
+from engine.upkeep.overlap import overlapped
 from engine.upkeep.stores import UPKEEP, Stores
 from es_mappings import definition
 
@@ -56,24 +58,31 @@ def _move(stores: Stores, alias: str, body: Json, convert: Callable[[Json], Json
 
 
 def _copy_newer(stores: Stores, source: str, target: str, convert: Callable[[Json], Json]) -> None:
-    cluster = stores.cluster
+    def copy(ids: list[str]) -> int:
+        found = reading.documents(stores.cluster, source, ids)
+        items = [bulk.put_source(target, each["_id"], convert(each["_source"]), each["_version"]) for each in found]
+        for document, answer in zip(found, stores.writer.write(items), strict=True):
+            if answer.refusal:
+                url = document["_source"]["url"]
+                raise PardosaError(f"the new mapping refuses {url} ({answer.refusal}). The old index is kept")
+        return len(items)
+
     copied, said_at = 0, time.monotonic()
+    batches = chunks(_newer(stores.cluster, source, target), _BATCH)
+    for count in overlapped(stores, (partial(copy, ids) for ids in batches)):
+        copied += count
+        if time.monotonic() - said_at > _SAY_SECONDS:
+            stores.say(f"Copied {copied:,} documents ...")
+            said_at = time.monotonic()
+    reading.refresh(stores.cluster, target)
+
+
+def _newer(cluster: Cluster, source: str, target: str) -> Iterator[str]:
     reading.refresh(cluster, source)
     for hits in reading.scan(cluster, source, False):
         there = reading.documents(cluster, target, [hit["_id"] for hit in hits], fields=False)
         versions = {document["_id"]: document["_version"] for document in there}
-        for ids in chunks((hit["_id"] for hit in hits if hit["_version"] > versions.get(hit["_id"], 0)), _BATCH):
-            found = reading.documents(cluster, source, ids)
-            items = [bulk.put_source(target, each["_id"], convert(each["_source"]), each["_version"]) for each in found]
-            for document, answer in zip(found, stores.writer.write(items), strict=True):
-                if answer.refusal:
-                    url = document["_source"]["url"]
-                    raise PardosaError(f"the new mapping refuses {url} ({answer.refusal}). The old index is kept")
-            copied += len(items)
-        if time.monotonic() - said_at > _SAY_SECONDS:
-            stores.say(f"Copied {copied:,} documents ...")
-            said_at = time.monotonic()
-    reading.refresh(cluster, target)
+        yield from (hit["_id"] for hit in hits if hit["_version"] > versions.get(hit["_id"], 0))
 
 
 def _leftovers(cluster: Cluster, alias: str, current: str) -> list[str]:

@@ -13,6 +13,7 @@ from engine.frontier.database import Database, Row, chunks
 from engine.frontier.discovery import Discovery, Sightings
 from engine.frontier.tables import hosts, pages, urls
 from engine.index import bulk
+from engine.plurals import counted
 from engine.policy.admission import Admission, Found, Role
 from engine.policy.outcomes import Outcome, Result
 from engine.policy.scope import Scope, Seed
@@ -55,7 +56,7 @@ def sweep(stores: Stores, why: str = "that the scope no longer covers") -> int:
         return 0
     with stores.database.exclusive(UPKEEP):
         if count := int(stores.database.scalar(indexed)):
-            stores.say(f"Removing {count:,} {'page' if count == 1 else 'pages'} {why}.")
+            stores.say(f"Removing {counted(count, 'page')} {why}.")
         for batch in stores.database.scan(query):
             remove_pages(stores, [(row.id, row.url) for row in batch])
     return count

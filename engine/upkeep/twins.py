@@ -22,7 +22,7 @@ from engine.model import LinkKind, Record
 from engine.policy.duplicates import Candidate
 from engine.upkeep import prints
 from engine.upkeep.graph import Graph
-from engine.upkeep.overlap import several_at_once
+from engine.upkeep.overlap import overlapped
 from engine.upkeep.stores import Stores
 
 _BATCH = 50
@@ -43,7 +43,7 @@ def delete_strays(stores: Stores, since: int) -> None:
 def raise_the_best(stores: Stores, graph: Graph, ranked: Ranking, since: int) -> int:
     """Looks at the duplicates that were fetched after `since`, and returns how many got a document."""
     batches = _outranked(stores.database, ranked, since)
-    return several_at_once(stores, (partial(_raise, stores, graph, better) for better in batches if better))
+    return sum(overlapped(stores, (partial(_raise, stores, graph, better) for better in batches if better)))
 
 
 def _outranked(database: Database, ranked: Ranking, since: int) -> Iterator[dict[str, Candidate]]:

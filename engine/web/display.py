@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from markupsafe import Markup, escape
 
 from engine import urls
+from engine.plurals import counted
 from engine.query.filters import CONTENT_TYPES
 from engine.search.model import Span
 
@@ -62,10 +63,6 @@ def _spelt_out(escapes: re.Match[str]) -> str:
 
 def number(value: float | None) -> str:
     return "" if value is None else f"{value:,.0f}"
-
-
-def counted(value: int, noun: str) -> str:
-    return f"{value:,} {noun}{'s' * (value != 1)}"
 
 
 def size(count: int) -> str:

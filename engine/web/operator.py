@@ -13,7 +13,7 @@ from starlette.responses import Response
 from engine import urls
 from engine.errors import PardosaError
 from engine.frontier import hosts, runs
-from engine.reports import health, why
+from engine.reports import broken, health, why
 from engine.reports.updates import recent_runs, update_report
 from engine.search.model import NotFoundError
 from engine.spreadsheets import cell
@@ -91,15 +91,14 @@ def history(request: Request) -> Response:
 
 def broken_links(request: Request) -> Response:
     choice = parameters.read(request.query_params, Choice)
-    links = health.broken_links(site_of(request).stores.database, choice.site)
+    links = broken.broken_links(site_of(request).stores.database, choice.site)
     return rendering.page(request, "operator/broken.html", links=_portion(links, choice.page), site=choice.site)
 
 
 def broken_links_csv(request: Request) -> Response:
-    links = health.broken_links(site_of(request).stores.database, parameters.read(request.query_params, Choice).site)
+    links = broken.broken_links(site_of(request).stores.database, parameters.read(request.query_params, Choice).site)
     table = io.StringIO()
-    rows = ([cell(text) for text in (link.url, link.problem, page)] for link in links for page in link.pages)
-    csv.writer(table).writerows([["broken_url", "problem", "page"], *rows])
+    csv.writer(table).writerows(map(cell, row) for row in broken.as_table(links))
     return Response(
         table.getvalue(), 200, {"content-disposition": 'attachment; filename="broken-links.csv"'}, "text/csv"
     )

@@ -11,13 +11,12 @@ from scrapy.http import Response
 
 from engine import urls
 from engine.crawl.context import Crawl, crawl_of
-from engine.crawl.guard import FetchError, Guard
+from engine.crawl.guard import CONNECT_SECONDS, FetchError, Guard
 from engine.crawl.http import cause_of
 from engine.policy.outcomes import Outcome
 from pipelines.extractors.lines import label
 
 T = TypeVar("T")
-_CONNECT_SECONDS = 20.0
 _CHUNK = 2**18
 
 
@@ -52,7 +51,7 @@ class Protocol(ABC):
         except StatusError as error:
             return Response(request.url, error.status, flags=[error.words])
         except TimeoutError:
-            raise FetchError(Outcome.TIMEOUT, f"not done in {seconds:g} s, the DOWNLOAD_TIMEOUT") from None
+            raise FetchError.too_slow(seconds) from None
         except (OSError, EOFError) as error:
             raise FetchError(Outcome.UNREACHABLE, cause_of(error)) from None
         except (ValueError, IndexError, asyncio.LimitOverrunError):
@@ -74,17 +73,17 @@ class Protocol(ABC):
         failure: Exception = FetchError(Outcome.UNREACHABLE, f"the name {host} does not resolve")
         for address in await self._guard.addresses(host, port):
             try:
-                async with asyncio.timeout(_CONNECT_SECONDS):
+                async with asyncio.timeout(CONNECT_SECONDS):
                     return await open_one(address, port)
             except TimeoutError:
-                failure = FetchError(Outcome.TIMEOUT, f"no connection in {_CONNECT_SECONDS:g} s")
+                failure = FetchError.no_connection()
             except OSError as error:
                 failure = error
         raise failure
 
     def check_size(self, size: int) -> None:
         if size > (limit := self._crawl.config.download_maxsize):
-            raise FetchError(Outcome.TOO_LARGE, f"over {limit:,} bytes, the DOWNLOAD_MAXSIZE")
+            raise FetchError.too_large(limit)
 
     async def read_to_end(self, reader: asyncio.StreamReader) -> bytes:
         body = bytearray()
