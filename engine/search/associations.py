@@ -13,6 +13,7 @@ from engine.search.results import source_fields
 from engine.search.snippets import stems
 
 VOTERS = 10
+FEW_RESULTS = 15
 _SAMPLE = 30
 _RELATED = 8
 _CANDIDATES = 200
@@ -21,10 +22,11 @@ _LIKENESS_WORDS = 40
 _TITLE_LENGTH = 200
 
 
-def related_aggregation() -> Json:
+def related_aggregation(shared_by: int = 3) -> Json:
     """Weighty words that are far more common among the top results than in the index."""
     telling: Json = {"field": "weighty_words", "size": 4 * _RELATED, "min_doc_count": 2, "execution_hint": "map"}
-    telling["shard_min_doc_count"] = 2  # Or the server looks up each word of one page in the whole index.
+    # The server looks up each such word in the whole index, and most words that are shared at all are shared by two.
+    telling["shard_min_doc_count"] = shared_by
     # The default measure favours oddities that two near copies share.
     telling["mutual_information"] = {"include_negatives": False}
     return {"related": {"sampler": {"shard_size": _SAMPLE}, "aggs": {"words": {"significant_terms": telling}}}}

@@ -184,11 +184,17 @@ class SearchService:
             total,
             self._results(search, hits, reply["hits"]["max_score"] or 0, marker),
             notes=search.plan.notes,
-            related=associations.related_terms(reply["aggregations"], terms, total) if request.related else [],
+            related=self._related(search, reply["aggregations"], terms, total) if request.related else [],
             best_bets=[to_result(hit, bets[0]["_score"], marker) for hit in bets],
             facets=facets.read(reply["aggregations"]) if request.facets else {},
         )
         return _Found(results, bool(search.pinned) or (total > 0 and not by_meaning_alone))
+
+    def _related(self, search: _Search, counted: Json, terms: list[Term], total: int) -> list[str]:
+        if 1 < total <= associations.FEW_RESULTS:
+            body = {"size": 0, "query": search.plan.query, "aggs": associations.related_aggregation(shared_by=2)}
+            counted = self._pages.search(body, search.request.linked)["aggregations"]
+        return associations.related_terms(counted, terms, total)
 
     def _ask(self, search: _Search, typed: Group) -> meaning.Blend:
         body, linked, compiler = self._body(search), search.request.linked, search.plan.compiler

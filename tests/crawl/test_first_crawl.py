@@ -134,6 +134,21 @@ def test_a_crawl_cut_short_holds_the_short_and_the_much_linked(serve, indexed):
     assert len(indexed(site)) == 68
 
 
+def test_downloader_middlewares_and_the_page_count_keep_their_scrapy_meaning(serve, tmp_path, monkeypatch):
+    (tmp_path / "badges.py").write_text(
+        "class Badge:\n"
+        "    def process_request(self, request):\n"
+        "        if 'X-Badge' not in request.headers:\n"
+        "            return request.replace(headers={**request.headers, 'X-Badge': 'library'})\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    site = serve(hub(40))
+    done = crawl(site.url, DOWNLOADER_MIDDLEWARES='{"badges.Badge": 1}', CLOSESPIDER_PAGECOUNT=10)
+    assert "stopped by CLOSESPIDER_PAGECOUNT" in done.stdout
+    assert 10 <= len(site.hits) <= 13
+    assert {hit.headers["X-Badge"] for hit in site.hits} == {"library"}
+
+
 def test_the_depth_limit_counts_the_shortest_way_whatever_the_order(serve, indexed):
     slow = serve({})
     site = serve(
