@@ -5,18 +5,19 @@ import time
 from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from scrapy.http import Response
 
 from engine import urls
+from engine.crawl import robots_file
 from engine.crawl.context import Crawl
 from engine.crawl.headers import header, location
 from engine.crawl.logins import Headers
-from engine.frontier import hosts
+from engine.crawl.robots_file import Rules
 from engine.policy import outcomes, politeness, robots
-from engine.policy.outcomes import REDIRECTS, TRANSIENT, Outcome, Result
+from engine.policy.outcomes import REDIRECTS, Outcome, Result
 from engine.policy.robots import Robots
 
 if TYPE_CHECKING:
@@ -28,18 +29,13 @@ _KEPT_BYTES = 64 * 2**20
 _KEPT_SECONDS = 600.0
 
 
-class _Rules(NamedTuple):
-    robots: Robots | Result  # A result says why the file could not be read.
-    expires_at: float
-
-
 class Network:
     def __init__(self, fetcher: "Fetcher", crawl: Crawl) -> None:
         self._fetcher = fetcher
         self._crawl = crawl
         self._lent: Counter[str] = Counter()
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._rules: OrderedDict[str, _Rules] = OrderedDict()
+        self._rules: OrderedDict[str, Rules] = OrderedDict()
         self._scripts: OrderedDict[tuple[str, ...], tuple[Response, float]] = OrderedDict()
 
     @contextmanager
@@ -92,28 +88,19 @@ class Network:
                 known = self._rules[origin] = await self._load_rules(origin, page)
                 if len(self._rules) > _MAX_ORIGINS:
                     self._rules.popitem(last=False)
-        if isinstance(known.robots, Result):
-            return known.robots
-        if known.robots.delay > (gate := self._fetcher.gate(urls.authority(url))).delay:
+        gate = self._fetcher.gate(urls.authority(url))
+        if isinstance(known.robots, Robots) and known.robots.delay > gate.delay:
             self._fetcher.set_delay(gate, urls.authority(url), known.robots.delay)
-        return None if known.robots.allows(url) else Result(Outcome.ROBOTS)
+        return known.refusal(url)
 
-    async def _load_rules(self, origin: str, page: str) -> _Rules:
-        database = self._crawl.database
-        stored = await self._crawl.patiently(lambda: hosts.load_robots(database, origin))
-        if stored and stored.fetched_at > max(database.now() - robots.LIFETIME, self._crawl.run.started_at):
-            return _Rules(Robots(stored.body), stored.fetched_at + robots.LIFETIME)
-        url, body = f"{origin}/robots.txt", b""
-        for _ in range(robots.MAX_REDIRECTS + 1):
-            answer = await self._in_turn(url, page, {}, robots.MAX_BYTES)
-            result = answer if isinstance(answer, Result) else outcomes.of_status(answer.status)
-            if result and (result is answer or result.outcome in TRANSIENT):
-                return _Rules(result, database.now() + politeness.PATIENCE)
-            assert isinstance(answer, Response)
-            url, body = _redirect(answer) or "", answer.body
-            if not url:
-                break
-        return _Rules(Robots(body), database.now() + robots.LIFETIME)
+    async def _load_rules(self, origin: str, page: str) -> Rules:
+        crawl = self._crawl
+        if stored := await robots_file.stored(crawl, origin, since=crawl.run.started_at):
+            return stored
+        answer = await robots_file.download(origin, lambda url: self._in_turn(url, page, {}, robots.MAX_BYTES))
+        if isinstance(answer, Result):
+            return Rules(answer, crawl.database.now() + politeness.PATIENCE)
+        return Rules(Robots(answer), crawl.database.now() + robots.LIFETIME)
 
     async def _in_turn(self, url: str, page: str, headers: Headers, at_most: int) -> Response | Result:
         if isinstance(login := self._crawl.logins.for_part(url, page), Result):

@@ -100,9 +100,8 @@ class Prober(Struct):
         for (in_titles, size), (_, word) in sorted(freshest.items(), reverse=True):
             kind = f"{'title' if in_titles else 'text'} word {size}"
             offers[kind] = {field: word}
-            if (
-                self.options and (self.words[word][0] or self.words[word][1]) >= 8
-            ):  # A menu narrows a list that would otherwise be cut short.
+            # A menu narrows a list that would otherwise be cut short.
+            if self.options and (self.words[word][0] or self.words[word][1]) >= 8:
                 offers[f"{kind} and option"] = {field: word} | dict([self.options[len(self.tried) % len(self.options)]])
         return offers
 

@@ -14,18 +14,18 @@ MAX_DISTANCE = 1000  # The mapping leaves a wider gap between two headings, or t
 MAX_WEIGHT = 1000
 DEFAULT_DISTANCE = 10
 
-_QUOTES = '"“”„‟«»＂「」『』'
-_END = rf"(?=[\s(){_QUOTES}]|$)"
+QUOTES = '"“”„‟«»＂「」『』'
+_END = rf"(?=[\s(){QUOTES}]|$)"
 _TOKEN = re.compile(
     rf"""(?P<open>\() | (?P<close>\))
-    | [{_QUOTES}] (?P<phrase>[^{_QUOTES}]*) (?P<shut>[{_QUOTES}])?
-    | (?P<near>NEAR|FOLLOWED\s+BY) (?:/(?P<distance>[^\s(){_QUOTES}]*))? {_END}
+    | [{QUOTES}] (?P<phrase>[^{QUOTES}]*) (?P<shut>[{QUOTES}])?
+    | (?P<near>NEAR|FOLLOWED\s+BY) (?:/(?P<distance>[^\s(){QUOTES}]*))? {_END}
     | (?P<operator>AND|OR|NOT|BUT\s+NOT) {_END}
     | (?<![^\s(:]) (?P<sign>[-+−]) (?=[^-+\s)])
     | \^ (?P<weight>[0-9]*[.,]?[0-9]+) {_END}
     | (?P<field>(?i:{"|".join([*TEXT_FIELDS, *FILTERS])})) :(?!:)
-    | (?P<address>(?:[A-Za-z]{{2,10}}://|www\.) (?:[^\s(){_QUOTES}^]|\([^\s()]*\))+)
-    | (?P<word>(?:[^\s(){_QUOTES}]+?) (?:\(\))?) (?=\^[0-9]*[.,]?[0-9]+{_END}|[\s(){_QUOTES}]|$)""",
+    | (?P<address>(?:[A-Za-z]{{2,10}}://|www\.) (?:[^\s(){QUOTES}^]|\([^\s()]*\))+)
+    | (?P<word>(?:[^\s(){QUOTES}]+?) (?:\(\))?) (?=\^[0-9]*[.,]?[0-9]+{_END}|[\s(){QUOTES}]|$)""",
     re.VERBOSE,
 )
 # Controls are spaces, and so are lone surrogates, which no server takes. Each swap keeps the positions.

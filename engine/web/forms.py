@@ -8,7 +8,7 @@ from typing import NamedTuple
 from starlette.datastructures import QueryParams
 
 from engine.query import words
-from engine.query.lexer import MAX_LENGTH, MAX_WEIGHT, tokens
+from engine.query.lexer import MAX_LENGTH, MAX_WEIGHT, QUOTES, tokens
 from engine.query.tree import QueryError
 from engine.search.model import RequestError
 
@@ -30,7 +30,7 @@ READINGS = {"all": "all words", "any": "any word", "phrase": "exact phrase"}
 MOST_ROWS = 12
 _LEAST_ROWS = 3
 _POSITIONAL = ("NEAR", "FOLLOWED BY")
-_QUOTES = re.compile('["“”„‟«»＂「」『』]')
+_QUOTES = re.compile(f"[{QUOTES}]")
 
 
 class Row(NamedTuple):

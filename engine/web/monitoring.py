@@ -1,5 +1,8 @@
 """What a load balancer and Prometheus ask. Only the second names sites, so only it needs the token."""
 
+from functools import partial
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Counter, Gauge, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -10,9 +13,9 @@ from engine.index import reading
 from engine.index.cluster import ClusterError
 from engine.reports import health
 from engine.reports.updates import recent_runs
-from engine.web import metrics, rendering
+from engine.web import rendering
 from engine.web.access import CHALLENGE
-from engine.web.metrics import family, gauge
+from engine.web.metrics import PREFIX
 from engine.web.site import Site, site_of
 
 SITE_COUNTS = {
@@ -46,27 +49,35 @@ def prometheus(request: Request) -> Response:
     site = site_of(request)
     if not site.access.is_operator(request):
         raise HTTPException(401, "send the operator's token as Authorization: Bearer TOKEN", CHALLENGE)
-    database = site.stores.database
-    sites = sorted(health.site_health(database), key=lambda each: -each.pages)
-    parts = [
-        gauge("cluster_up", "Whether the search cluster answers.", int(cluster_fault(site) is None)),
-        gauge("crawls_running", "Crawls at work on this state.", len(runs.living(database))),
-        site.traffic.exposition(),
-    ]
+    report = generate_latest(site.traffic.registry) + generate_latest(_snapshot(site))
+    return Response(report, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _snapshot(site: Site) -> CollectorRegistry:
+    database, registry = site.stores.database, CollectorRegistry()
+    gauge = partial(Gauge, namespace=PREFIX, registry=registry)
+    gauge("cluster_up", "Whether the search cluster answers.").set(cluster_fault(site) is None)
+    gauge("crawls_running", "Crawls at work on this state.").set(len(runs.living(database)))
     if site.crawler:
-        restarts = [("", dict[str, str](), site.crawler.restarts)]
-        parts.append(family("crawler_restarts_total", "counter", "Restarts of the crawler beside the site.", restarts))
+        restarts = Counter(
+            "crawler_restarts", "Restarts of the crawler beside the site.", (), PREFIX, registry=registry
+        )
+        restarts.inc(site.crawler.restarts)
+    sites = sorted(health.site_health(database), key=lambda each: -each.pages)
     for name, meaning in SITE_COUNTS.items():
-        parts.append(gauge(name, meaning, sum(getattr(each, name) for each in sites)))
-        samples = [("", {"site": each.site}, getattr(each, name)) for each in sites[:_MOST_SITES]]
-        parts.append(family(f"site_{name}", "gauge", meaning, samples))
-    states = [("", {"site": each.site, "state": each.state}, 1) for each in sites[:_MOST_SITES]]
-    parts.append(family("site_state", "gauge", "The state of each site, as `pardosa status` gives it.", states))
+        gauge(name, meaning).set(sum(getattr(each, name) for each in sites))
+        by_site = gauge(f"site_{name}", meaning, ["site"])
+        for each in sites[:_MOST_SITES]:
+            by_site.labels(each.site).set(getattr(each, name))
+    states = gauge("site_state", "The state of each site, as `pardosa status` gives it.", ["site", "state"])
+    for each in sites[:_MOST_SITES]:
+        states.labels(each.site, each.state).set(1)
     for run in recent_runs(database, 1):
-        update = [("", {"outcome": name}, count) for name, count in run.update.items()]
-        parts.append(family("last_crawl_urls", "gauge", "The update report of the latest crawl.", update))
-        parts.append(gauge("last_crawl_start_seconds", "When the latest crawl began, in Unix time.", run.started_at))
-    return Response("".join(parts), media_type=metrics.CONTENT_TYPE)
+        gauge("last_crawl_start_seconds", "When the latest crawl began, in Unix time.").set(run.started_at)
+        update = gauge("last_crawl_urls", "The update report of the latest crawl.", ["outcome"])
+        for outcome, count in run.update.items():
+            update.labels(outcome).set(count)
+    return registry
 
 
 ROUTES = [Route("/healthz", healthz), Route("/metrics", prometheus)]

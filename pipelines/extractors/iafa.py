@@ -8,12 +8,11 @@ from engine import urls
 from pipelines.extractors.content import Content
 from pipelines.extractors.dates import parse_date
 from pipelines.extractors.decoding import decode
-from pipelines.extractors.limits import MAX_KEYWORDS, MAX_LISTED
-from pipelines.extractors.lines import label, split_lines
+from pipelines.extractors.limits import MAX_DESCRIPTION, MAX_LISTED
+from pipelines.extractors.lines import as_keywords, label, split_lines
 
 _START = re.compile(rb"(?im)(?:^|\r|\xef\xbb\xbf|\xff\xfe|\xfe\xff)[ \t]*template-type[ \t]*:")
 _FIELD = re.compile(r"([A-Za-z][\w-]{0,60}?)(?:-v(\d+|\*))?[ \t]*:(?!//)(.*)", re.IGNORECASE)
-_SUMMARY = 500
 
 Fields = dict[str, dict[str, list[str]]]  # By name and then by variant, each value in pieces.
 
@@ -65,8 +64,8 @@ def _content(fields: Fields, variant: str) -> Content:
         content_type="text/html",
         title=label(titles[0]) if titles else "",
         lines=tuple(split_lines("\n".join([*descriptions, *titles[1:]]))),
-        description=label(descriptions[0], _SUMMARY) if descriptions else "",
-        keywords=tuple(dict.fromkeys(filter(None, map(label, keywords))))[:MAX_KEYWORDS],
+        description=label(descriptions[0], MAX_DESCRIPTION) if descriptions else "",
+        keywords=as_keywords(keywords),
         author=label("; ".join(_values(fields, "author-name", ""))),
         modified_at=parse_date(next(iter(_values(fields, "last-revision-date", variant)), None)),
     )

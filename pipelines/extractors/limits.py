@@ -11,5 +11,6 @@ MAX_DOCUMENT_SECONDS = 30  # Of CPU, for a PDF or office file.
 MAX_DOCUMENT_MEMORY = 2**30  # Bytes.
 
 MAX_LABEL = 300  # Characters in a title, heading, link text, alt text or first line.
+MAX_DESCRIPTION = 500  # Characters.
 MAX_LABELS = 5_000  # Headings or alt texts.
 MAX_KEYWORDS = 50

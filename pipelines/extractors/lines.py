@@ -1,8 +1,9 @@
 """Text as lines: no line is empty, holds a line break, or has space at either end."""
 
 import re
+from collections.abc import Iterable
 
-from pipelines.extractors.limits import MAX_LABEL, MAX_TEXT
+from pipelines.extractors.limits import MAX_KEYWORDS, MAX_LABEL, MAX_TEXT
 
 CELL_END = "\x1f"  # Survives the renderer's white space collapsing, and becomes a tab.
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1e\x7f-\x84\x86-\x9f]")
@@ -34,6 +35,10 @@ def label(text: str | None, limit: int = MAX_LABEL) -> str:
     if not text.isprintable():
         text = _CONTROLS.sub("", text).replace("\xad", "").replace("\ufeff", "").strip()
     return text if len(text) <= limit else shorten(text, limit)
+
+
+def as_keywords(words: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, map(label, words))))[:MAX_KEYWORDS]
 
 
 def shorten(text: str, limit: int) -> str:

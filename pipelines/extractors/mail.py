@@ -19,8 +19,8 @@ from pipelines.extractors import html
 from pipelines.extractors.content import Content
 from pipelines.extractors.dates import parse_date
 from pipelines.extractors.decoding import decode
-from pipelines.extractors.limits import MAX_KEYWORDS, MAX_UNPACKED
-from pipelines.extractors.lines import label, split_lines, text_cut
+from pipelines.extractors.limits import MAX_UNPACKED
+from pipelines.extractors.lines import as_keywords, label, split_lines, text_cut
 from pipelines.extractors.source import Source
 
 MESSAGE = "message/rfc822"
@@ -81,7 +81,7 @@ def read_message(url: str, raw: bytes) -> Mail:
         content_type=MESSAGE,
         title=label(subject) or "(no subject)",
         author=_author(sender),
-        keywords=tuple(filter(None, map(label, keywords.split(","))))[:MAX_KEYWORDS],
+        keywords=as_keywords(keywords.split(",")),
         modified_at=parse_date(date),
         cut=text_cut(text),
     )

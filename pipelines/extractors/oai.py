@@ -11,8 +11,8 @@ from engine import urls
 from engine.errors import UnreadableError
 from pipelines.extractors.content import Content
 from pipelines.extractors.dates import parse_date
-from pipelines.extractors.limits import MAX_KEYWORDS
-from pipelines.extractors.lines import label, split_lines
+from pipelines.extractors.limits import MAX_DESCRIPTION
+from pipelines.extractors.lines import as_keywords, label, split_lines
 from pipelines.extractors.source import Source
 from pipelines.extractors.xml_tree import child_texts, name, parse_xml
 
@@ -22,7 +22,6 @@ _BLOCK = re.compile(r"</?(?:p|br|div|li|ul|ol|h\d|tr|td|table|blockquote|pre)(?:
 _INLINE = re.compile(r"</?(?:a|b|i|u|em|strong|sub|sup|span|code|font|img|tbody|jats:\w+)(?:\s[^<>]*)?/?>", re.I)
 _ENTITY = re.compile(r"&(?:\w+|#\w+);")
 _FACTS = ("publisher", "source", "date", "type", "format", "coverage", "identifier", "relation", "rights")
-_SUMMARY = 500
 _MAX_FRIENDS = 1000
 
 
@@ -121,8 +120,8 @@ def _content(fields: dict[str, list[str]], identifier: str) -> Content:
         title=next(filter(None, titles), label(identifier)),
         lines=(*abstract, *split_lines("\n".join([*titles[1:], people]))),
         furniture=tuple(split_lines("\n".join(facts))),
-        description=label(" ".join(abstract), _SUMMARY),
-        keywords=tuple(dict.fromkeys(filter(None, map(label, subjects))))[:MAX_KEYWORDS],
+        description=label(" ".join(abstract), MAX_DESCRIPTION),
+        keywords=as_keywords(subjects),
         author=label("; ".join(dict.fromkeys(fields["creator"])) or people),
         language=next((each for each in fields["language"] if re.fullmatch(r"[a-z]{2}([-_]\w+)?", each)), None),
         modified_at=min(filter(None, map(parse_date, fields["date"])), default=None),

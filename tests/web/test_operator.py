@@ -90,7 +90,7 @@ def test_health_is_open_and_metrics_need_the_token(world, server, visitor):
     assert samples["pardosa_site_pages", world.private.authority] == 3
     assert samples["pardosa_requests_total", "/api/search", "200"] >= 1
     count = samples["pardosa_request_seconds_count", "/api/search"]
-    assert samples["pardosa_request_seconds_bucket", "/api/search", "+Inf"] == count
+    assert samples["pardosa_request_seconds_bucket", "+Inf", "/api/search"] == count
 
 
 def test_charts_are_drawn_to_scale():

@@ -12,8 +12,8 @@ from engine import urls
 from engine.errors import UnreadableError
 from engine.model import Link
 from pipelines.extractors.content import Content
-from pipelines.extractors.limits import MAX_KEYWORDS, MAX_LABELS, MAX_LINKS, MAX_TEXT
-from pipelines.extractors.lines import label, split_lines, text_cut
+from pipelines.extractors.limits import MAX_DESCRIPTION, MAX_LABELS, MAX_LINKS, MAX_TEXT
+from pipelines.extractors.lines import as_keywords, label, split_lines, text_cut
 
 ENCRYPTED = "encrypted: it needs a password"
 _LIGATURES = re.compile("[\ufb00-\ufb06]")
@@ -85,7 +85,6 @@ class Draft:
         if not lines:
             raise UnreadableError("it holds no text")
         headings = [heading for heading in map(_label, self.headings[:MAX_LABELS]) if heading]
-        keywords = filter(None, map(label, re.split("[,;\n]", properties.keywords)))
         author = label(properties.author)
         return Content(
             content_type=media_type,
@@ -94,8 +93,8 @@ class Draft:
             furniture=tuple(dict.fromkeys(split_lines(_plain("\n".join(self.furniture))))),
             headings=tuple(headings),
             alt_text=tuple(filter(None, map(label, self.alt_text[:MAX_LABELS]))),
-            description=label(properties.description, 500),
-            keywords=tuple(dict.fromkeys(keywords))[:MAX_KEYWORDS],
+            description=label(properties.description, MAX_DESCRIPTION),
+            keywords=as_keywords(re.split("[,;\n]", properties.keywords)),
             author="" if _JUNK_AUTHOR.fullmatch(author) else author,
             language=label(properties.language, 35) or None,
             modified_at=properties.modified_at,

@@ -12,7 +12,7 @@ from pipelines.extractors.html import disguises, furniture, rendering
 from pipelines.extractors.html.article import article_lines
 from pipelines.extractors.html.head import Head
 from pipelines.extractors.html.links import Resolver, find_links
-from pipelines.extractors.limits import MAX_LABELS, MAX_LINKS, MAX_NESTING, MAX_PARSING, MAX_TAGS
+from pipelines.extractors.limits import MAX_DESCRIPTION, MAX_LABELS, MAX_LINKS, MAX_NESTING, MAX_PARSING, MAX_TAGS
 from pipelines.extractors.lines import label, split_lines, text_cut
 from pipelines.extractors.source import Source
 
@@ -69,7 +69,7 @@ def read(source: Source) -> Content:
         article=None if chosen or too_deep else article_lines(page, lines, headings, styled),
         headings=tuple(headings[:MAX_LABELS]),
         alt_text=tuple(alt_text[:MAX_LABELS]),
-        description=label(head.description, 500),
+        description=label(head.description, MAX_DESCRIPTION),
         keywords=head.keywords,
         author=head.author,
         language=head.language,

@@ -11,8 +11,7 @@ from engine.model import Link, LinkKind
 from pipelines.extractors import directives
 from pipelines.extractors.dates import parse_date
 from pipelines.extractors.html.links import Resolver
-from pipelines.extractors.limits import MAX_KEYWORDS
-from pipelines.extractors.lines import label
+from pipelines.extractors.lines import as_keywords, label
 
 _DESCRIPTIONS = ("description", "og:description", "dc.description", "dcterms.abstract", "twitter:description")
 _KEYWORDS = ("keywords", "news_keywords", "citation_keywords", "dc.subject", "dcterms.subject", "article:tag")
@@ -49,7 +48,7 @@ class Head:
     @property
     def keywords(self) -> tuple[str, ...]:
         parts = re.split("[,;，、]", ",".join(self._all(*_KEYWORDS))[:10_000])
-        return tuple(dict.fromkeys(filter(None, map(label, parts))))[:MAX_KEYWORDS]
+        return as_keywords(parts)
 
     def _all(self, *names: str) -> list[str]:
         return [value for name in names if name in self._meta for value in self._meta[name]]
