@@ -3,6 +3,7 @@
 Requests and replies are MessagePack, each after its length. A reply is the content, or the reason that there is none.
 """
 
+import gc
 import os
 import resource
 import signal
@@ -48,6 +49,8 @@ def main(parent: int, seconds: float, memory: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError, OSError):  # For one huge allocation, which the watch would see too late.
         resource.setrlimit(resource.RLIMIT_DATA, (2 * memory, 2 * memory))
+    gc.freeze()
+    gc.set_threshold(50_000)
     threading.Thread(target=_watch, args=(parent, memory), daemon=True).start()
     while request := receive(sys.stdin.buffer):
         # Neither signal has a handler, so each ends the process even in the middle of native code.

@@ -17,7 +17,7 @@ def source(number):
 
 
 def test_the_worker_reads_pages_as_the_crawl_would_and_its_death_loses_none(monkeypatch):
-    monkeypatch.setattr(lane, "_BUSY_PAGES", 1)
+    monkeypatch.setattr(lane, "_BUSY_SECONDS", -1)
     sources = [source(number) for number in range(80)]
     others = set(psutil.Process().children())
 
