@@ -134,7 +134,7 @@ def test_a_crawl_cut_short_holds_the_short_and_the_much_linked(serve, indexed):
     assert len(indexed(site)) == 68
 
 
-def test_downloader_middlewares_and_the_page_count_keep_their_scrapy_meaning(serve, tmp_path, monkeypatch):
+def test_downloader_middlewares_and_the_page_count_keep_their_scrapy_meaning(serve, config, tmp_path, monkeypatch):
     (tmp_path / "badges.py").write_text(
         "class Badge:\n"
         "    def process_request(self, request):\n"
