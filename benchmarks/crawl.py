@@ -25,6 +25,7 @@ from engine.reports import why
 from engine.upkeep.stores import Stores
 
 _POLL_SECONDS = 0.2
+_MERGE_TRIES, _MERGE_SECONDS = 4, 35
 _POLLS_PER_WEIGHING = 5  # Looking for child processes takes CPU from the crawl.
 
 
@@ -155,10 +156,14 @@ def _merged_bytes(cluster: Cluster) -> int:
     """Without the documents that were overwritten or deleted, which merges drop in time."""
     forget = {"index.soft_deletes.retention_lease.period": "0s"}
     cluster.request("PUT", f"/{cluster.index}*/_settings", forget)
-    time.sleep(35)  # The lease that keeps them is looked at twice a minute.
-    for step in ("_flush", "_forcemerge?max_num_segments=1", "_refresh", "_flush"):
-        cluster.request("POST", f"/{cluster.index}*/{step}")
-    return int(cluster.request("GET", f"/{cluster.index}*/_stats/store")["_all"]["primaries"]["store"]["size_in_bytes"])
+    for _ in range(_MERGE_TRIES):
+        time.sleep(_MERGE_SECONDS)  # The lease that keeps them is looked at twice a minute.
+        for step in ("_flush", "_forcemerge?max_num_segments=1", "_refresh", "_flush"):
+            cluster.request("POST", f"/{cluster.index}*/{step}")
+        stats = cluster.request("GET", f"/{cluster.index}*/_stats/store,docs")["_all"]["primaries"]
+        if not stats["docs"]["deleted"]:
+            return int(stats["store"]["size_in_bytes"])
+    sys.exit("The node still holds overwritten documents, so the index's size would mean little.")
 
 
 if __name__ == "__main__":

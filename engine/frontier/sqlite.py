@@ -40,7 +40,7 @@ class SQLite(Backend):
 def _set_up(connection: Any, _: object) -> None:
     connection.isolation_level = None
     # A power cut may then undo the last commits, whole, and their URLs are simply due again.
-    for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "cache_size=-32000"):
+    for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "cache_size=-64000"):
         connection.execute(f"PRAGMA {pragma}")
     # The crawl waits for the disk at each checkpoint, and one commit of a wide crawl writes thousands of pages.
     connection.execute("PRAGMA wal_autocheckpoint=32000")
