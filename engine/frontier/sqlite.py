@@ -40,7 +40,9 @@ class SQLite(Backend):
 def _set_up(connection: Any, _: object) -> None:
     connection.isolation_level = None
     # A power cut may then undo the last commits, whole, and their URLs are simply due again.
-    for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "cache_size=-64000"):
+    for pragma in ("journal_mode=WAL", "synchronous=NORMAL"):
         connection.execute(f"PRAGMA {pragma}")
-    # The crawl waits for the disk at each checkpoint, and one commit of a wide crawl writes thousands of pages.
-    connection.execute("PRAGMA wal_autocheckpoint=32000")
+    # One commit to a large state changes thousands of pages. They should fit in the cache, and several commits in
+    # the log, since the crawl waits for the disk at each checkpoint.
+    for pragma in ("cache_size=-64000", "wal_autocheckpoint=32000"):
+        connection.execute(f"PRAGMA {pragma}")
