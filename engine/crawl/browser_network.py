@@ -97,7 +97,9 @@ class Network:
         crawl = self._crawl
         if stored := await robots_file.stored(crawl, origin, since=crawl.run.started_at):
             return stored
-        answer = await robots_file.download(origin, lambda url: self._in_turn(url, page, {}, robots.MAX_BYTES))
+        answer = await robots_file.download(
+            origin, lambda url: self._in_turn(url, page, {}, robots.MAX_BYTES), urls.WEB
+        )
         if isinstance(answer, Result):
             return Rules(answer, crawl.database.now() + politeness.PATIENCE)
         return Rules(Robots(answer), crawl.database.now() + robots.LIFETIME)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from scrapy.http import Response
 
+from engine import urls
 from engine.crawl.context import Crawl
 from engine.crawl.headers import location
 from engine.frontier import hosts
@@ -31,8 +32,10 @@ async def stored(crawl: Crawl, origin: str, *, since: float) -> Rules | None:
     return None
 
 
-async def download(origin: str, get: Callable[[str], Awaitable[Response | Result]]) -> bytes | Result:
-    """`get` makes one request, in its host's turn."""
+async def download(
+    origin: str, get: Callable[[str], Awaitable[Response | Result]], schemes: tuple[str, ...] = urls.SCHEMES
+) -> bytes | Result:
+    """`get` makes one request, in its host's turn. A redirect is followed only to one of `schemes`."""
     url = f"{origin}/robots.txt"
     for _ in range(robots.MAX_REDIRECTS + 1):
         if isinstance(answer := await get(url), Result):
@@ -40,7 +43,8 @@ async def download(origin: str, get: Callable[[str], Awaitable[Response | Result
         result = outcomes.of_status(answer.status)
         if result and result.outcome in TRANSIENT:
             return result
-        if not (result and result.outcome in REDIRECTS and (target := location(answer))):
+        target = location(answer) if result and result.outcome in REDIRECTS else None
+        if not (target and target.startswith(schemes)):
             return answer.body
         url = target
     return b""  # 2.3.1.2: after five redirects the file counts as unavailable.
