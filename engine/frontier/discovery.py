@@ -102,11 +102,11 @@ def offer(database: Database, admission: Admission, found: Iterable[Found]) -> N
 @rerun_on_conflict
 def _offer(database: Database, sightings: Sightings) -> None:
     with database.write(alone=False) as connection:
-        _discovery_for(database).store(connection, sightings)
+        discovery_for(database).store(connection, sightings)
 
 
-# Its statements take longer to compile than to run for the few URLs of a robots.txt.
-_discovery_for = lru_cache(maxsize=1)(Discovery)
+# Its statements take longer to compile than to run for a small batch, so all callers share one.
+discovery_for = lru_cache(maxsize=1)(Discovery)
 
 
 def _url_upsert(database: Database) -> sql.Insert:

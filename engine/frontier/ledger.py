@@ -11,7 +11,7 @@ import sqlalchemy as sql
 from engine import urls as url_identity
 from engine.frontier import copies, links, parts
 from engine.frontier.database import Database, rerun_on_conflict
-from engine.frontier.discovery import Discovery, Sightings
+from engine.frontier.discovery import Sightings, discovery_for
 from engine.frontier.queue import NAME_ONLY, Known
 from engine.frontier.runs import Run
 from engine.frontier.tables import outlinks, pages, proposals, urls
@@ -32,7 +32,7 @@ class Ledger:
         self._database = database
         self._run = run
         self._retire_after = retire_after
-        self._discovery = Discovery(database)
+        self._discovery = discovery_for(database)
         self.commits = 0
 
     def use(self, admission: Admission) -> None:

@@ -44,7 +44,7 @@ def rescope_guests(database: Database, admission: Admission, *, rebuild: set[str
                     _BY_KEY, [{"key": key, "via": None, "due_at": None, "host_id": home} for key, home in homes]
                 )
                 sightings = discovery.Sightings(admission, (Found(row.url, row.depth) for row in settling))
-                discovery.Discovery(database).store(connection, sightings)
+                discovery.discovery_for(database).store(connection, sightings)
                 parts.touch(connection, [row.id for row in settling])
 
 

@@ -9,7 +9,7 @@ from engine import urls as url_identity
 from engine.errors import PardosaError
 from engine.frontier import copies, hosts, queue, runs, seeds
 from engine.frontier.database import chunks
-from engine.frontier.discovery import Discovery, Sightings
+from engine.frontier.discovery import Sightings, discovery_for
 from engine.frontier.tables import linked, pages, proposals, urls
 from engine.index import reading, schema
 from engine.index.cluster import Json
@@ -87,6 +87,6 @@ def _adopt(stores: Stores, hits: Sequence[Json]) -> None:
         for source, version in ((hit["_source"], hit["_version"]) for hit in hits)
     ]
     with database.write() as connection:
-        Discovery(database).store(connection, sightings)
+        discovery_for(database).store(connection, sightings)
         database.upsert(connection, pages, rows)
         queue.bring_forward(connection, urls.c.id.in_(sightings.rows), database.now() - 60, afresh=True)

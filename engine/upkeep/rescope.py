@@ -10,7 +10,7 @@ from engine import urls as url_identity
 from engine.frontier import copies, parts, queue
 from engine.frontier import hosts as leases
 from engine.frontier.database import Database, Row, chunks
-from engine.frontier.discovery import Discovery, Sightings
+from engine.frontier.discovery import Sightings, discovery_for
 from engine.frontier.tables import hosts, pages, urls
 from engine.index import bulk
 from engine.plurals import counted
@@ -103,7 +103,7 @@ def _apply(database: Database, admission: Admission, old_scope: Scope, roots: se
         elif _is_news(row, refusal):
             refused.append({"key": row.id, "due_at": None, "outcome": str(refusal.outcome), "detail": refusal.detail})
     with database.write() as connection:
-        Discovery(database).store(connection, admitted)
+        discovery_for(database).store(connection, admitted)
         if refused:
             connection.execute(urls.update().where(urls.c.id == sql.bindparam("key")), refused)
             parts.drop_sources(connection, [row["key"] for row in refused])
