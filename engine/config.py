@@ -66,11 +66,13 @@ class Site(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Config(Struct, frozen=True, rename="upper", kw_only=True):
     elasticsearch_servers: tuple[str, ...] = ()
+    elasticsearch_cloud_id: str | None = None
     elasticsearch_index: str = "web"
     elasticsearch_username: str | None = None
     elasticsearch_password: Secret | None = None
     elasticsearch_api_key: Secret | None = None
     elasticsearch_ca: str | None = None
+    elasticsearch_fingerprint: str | None = None
     elasticsearch_timeout: Annotated[float, Meta(gt=0, le=1e6)] = 60.0
     elasticsearch_buffer_length: Positive = 200
     elasticsearch_shards: Annotated[int, Meta(ge=1, le=1024)] = 1
@@ -109,6 +111,10 @@ class Config(Struct, frozen=True, rename="upper", kw_only=True):
     user_agent: str = "Mozilla/5.0 (compatible; pardosa/0.1)"
     sites: tuple[Site, ...] = msgspec.field(default=(), name="site")
     scrapy: dict[str, Any] = msgspec.field(default_factory=dict, name="scrapy")
+
+    @property
+    def uses_local_node(self) -> bool:
+        return not (self.elasticsearch_servers or self.elasticsearch_cloud_id)
 
     @property
     def home(self) -> Path:

@@ -39,6 +39,8 @@ class Directives:
     nofollow: bool = False
     noarchive: bool = False
     nosnippet: bool = False
+    max_snippet: int | None = None
+    unavailable_after: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -68,6 +70,9 @@ class Record:
     modified_at: datetime | None = None
     noarchive: bool = False
     nosnippet: bool = False
+    max_snippet: int | None = None  # Characters.
+    unquotable: tuple[str, ...] = ()  # The stretches of text that `data-nosnippet` keeps out of snippets.
+    unavailable_after: datetime | None = None
     private: bool = False  # Fetched with a login.
     spam: tuple[str, ...] = ()  # Why the page's own content demotes it.
     # The link pass owns the rest.

@@ -48,7 +48,7 @@ def begin(stores: Stores, request: Request) -> tuple[Crawl, list[str]]:
         raise PardosaError(f"revisit is due or all, not '{request.revisit}'")
     Proxy.of(stores.config)  # A mistake in it is reported now, not once for each URL.
     database = stores.database
-    if not stores.config.elasticsearch_servers and any(map(runs.is_elsewhere, runs.living(database))):
+    if stores.config.uses_local_node and any(map(runs.is_elsewhere, runs.living(database))):
         raise PardosaError("another machine is working on this crawl. Give both one cluster in ELASTICSEARCH_SERVERS")
     named = seeding.update(stores, request.seeds, request.scope)
     with database.exclusive(UPKEEP):

@@ -34,7 +34,7 @@ class Backend:
         try:
             cluster = connect(self._config, say)
         except PardosaError as error:
-            if config.elasticsearch_servers:
+            if not config.uses_local_node:
                 raise  # Nothing was sent yet, so a setting is at fault.
             self.report(error)
         else:
@@ -51,7 +51,7 @@ class Backend:
     def report(self, error: PardosaError) -> None:
         """Tells the operator once, and starts the local node again if that is what has failed."""
         self._tell(error)
-        if not self._config.elasticsearch_servers and self._reviving.acquire(blocking=False):
+        if self._config.uses_local_node and self._reviving.acquire(blocking=False):
             threading.Thread(target=self._revive, daemon=True).start()
 
     def _revive(self) -> None:
