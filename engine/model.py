@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -31,6 +31,17 @@ class Listed(NamedTuple):
     is_listing: bool = False  # A sitemap index lists further sitemaps.
 
 
+PageKind = Literal["front", "list", "article", "document", "page"]
+
+
+class Section(Struct, frozen=True, gc=False):
+    """A place in a page that a link can lead to. It runs until the next one."""
+
+    title: str
+    anchor: str  # The URL's fragment, without "#" and not percent-encoded.
+    line: int  # The line of the body where it starts, from 0.
+
+
 @dataclass(frozen=True, slots=True)
 class Directives:
     """What meta robots and X-Robots-Tag ask of us."""
@@ -51,8 +62,12 @@ class Record:
     host: str
     scheme: str
     title: str = ""
+    own_title: str = ""  # Without the site's name.
+    site_name: str = ""
+    kind: PageKind = "page"
     first_heading: str = ""
     headings: tuple[str, ...] = ()
+    sections: tuple[Section, ...] = ()
     summary: str = ""
     first_lines: tuple[str, ...] = ()
     weighty_words: tuple[str, ...] = ()
@@ -67,6 +82,7 @@ class Record:
     size: int = 0
     word_count: int = 0
     fetched_at: datetime
+    published_at: datetime | None = None
     modified_at: datetime | None = None
     noarchive: bool = False
     nosnippet: bool = False

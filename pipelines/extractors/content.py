@@ -31,3 +31,4 @@ class Content:
     selected: bool = False  # The site's own selector chose `lines`, so they teach no template.
     cut: str | None = None  # Which limit truncated the document.
     listed: tuple[Listed, ...] | None = None  # Not None for a sitemap or a feed.
+    unquotable: tuple[str, ...] = ()  # Stretches of `lines` that `data-nosnippet` keeps out of snippets.

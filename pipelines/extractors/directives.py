@@ -11,24 +11,23 @@ AGENTS = frozenset({"robots", "pardosa", "*"})
 _VALUED = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})
 _PREFIX = re.compile(r"\s*([a-z*][\w.*/-]*)\s*:")
 _AFTER_WEEKDAY = re.compile(r"(unavailable_after\s*:\s*)[a-z]+,")
+_MAX_SNIPPET = re.compile(r"max-snippet\s*:\s*(\d{1,9})(?!\d)")  # -1 means no limit, as a larger number does.
+_UNAVAILABLE = re.compile(r"unavailable_after\s*:(.*)")
+_OTHER_RULES = re.compile(r"\s(?:no(?!v)|max-).*")
+_VALUE = re.compile(r":\s*\S*")
 
 
 def from_headers(values: Iterable[str], now: datetime | None = None) -> Directives:
     """An agent's name holds for the rest of its header, or until the next name."""
-    rules: set[str] = set()
+    found = Directives()
     for value in values:
         ours = True
         for part in _AFTER_WEEKDAY.sub(r"\1", value[:2000].lower()).replace(";", ",").split(","):
             if (prefix := _PREFIX.match(part)) and prefix[1] not in _VALUED:
                 ours, part = prefix[1] in AGENTS, part[prefix.end() :]
             if ours:
-                rules.update(_rules(part, now))
-    return Directives(
-        noindex="noindex" in rules or "none" in rules,
-        nofollow="nofollow" in rules or "none" in rules,
-        noarchive="noarchive" in rules or "nocache" in rules,
-        nosnippet="nosnippet" in rules,
-    )
+                found = combine(found, _parse(part, now))
+    return found
 
 
 def combine(a: Directives, b: Directives) -> Directives:
@@ -37,14 +36,20 @@ def combine(a: Directives, b: Directives) -> Directives:
         nofollow=a.nofollow or b.nofollow,
         noarchive=a.noarchive or b.noarchive,
         nosnippet=a.nosnippet or b.nosnippet,
+        max_snippet=min(filter(None, (a.max_snippet, b.max_snippet)), default=None),
+        unavailable_after=min(filter(None, (a.unavailable_after, b.unavailable_after)), default=None),
     )
 
 
-def _rules(part: str, now: datetime | None) -> list[str]:
-    words, _, value = part.partition(":")
-    rules = words.split()
-    if "max-snippet" in rules and value.strip() == "0":
-        rules.append("nosnippet")
-    if "unavailable_after" in rules and (end := parse_date(value.upper())) and end < (now or datetime.now(UTC)):
-        rules.append("noindex")
-    return rules
+def _parse(part: str, now: datetime | None) -> Directives:
+    rules = _VALUE.sub("", part).split()
+    length = int(match[1]) if (match := _MAX_SNIPPET.search(part)) else None
+    end = parse_date(_OTHER_RULES.sub("", match[1]).upper()) if (match := _UNAVAILABLE.search(part)) else None
+    return Directives(
+        noindex="noindex" in rules or "none" in rules or bool(end and end < (now or datetime.now(UTC))),
+        nofollow="nofollow" in rules or "none" in rules,
+        noarchive="noarchive" in rules or "nocache" in rules,
+        nosnippet="nosnippet" in rules or length == 0,
+        max_snippet=length or None,
+        unavailable_after=end,
+    )

@@ -48,7 +48,8 @@ _MENU_SEPARATOR = re.compile(r"\s[|·•»>›]\s")
 def digest(record: Record) -> int:
     """Changes when a searcher would say that the page has."""
     flags = f"{record.noarchive} {record.nosnippet} {record.private}"
-    labels = (record.title, description_of(record), record.author, flags)
+    limits = (record.max_snippet, record.unavailable_after, *(it for it in record.unquotable if it in record.body))
+    labels = (record.title, description_of(record), record.author, flags, *map(str, filter(None, limits)))
     return _hash((*labels, "\n".join(record.meta_keywords), "\n".join(record.alt_text), record.body))
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from unicodedata import normalize
 
 from pipelines.extractors.limits import MAX_KEYWORDS, MAX_LABEL, MAX_TEXT
 
@@ -17,7 +18,8 @@ def split_lines(text: str) -> list[str]:
     text = text[:MAX_TEXT].encode("utf-8", "replace").translate(None, _CONTROL_BYTES).decode()
     if not text.isascii():
         # A soft hyphen or a stray byte order mark would split a word that the reader sees whole.
-        text = text.replace("\xa0", " ").replace("\xad", "").replace("\ufeff", "")
+        text = text.replace("\xa0", " ").replace("\xad", "").replace("\ufeff", "").replace("\u2060", "")
+        text = normalize("NFC", text)  # As the index stores it.
     if CELL_END in text:
         text = _CELL_GAP.sub("\t", text)
     return list(filter(None, map(str.strip, text.splitlines())))

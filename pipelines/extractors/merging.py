@@ -31,7 +31,13 @@ def content_of(record: Record, links: tuple[Link, ...] | None) -> Content:
         language=record.language,
         modified_at=record.modified_at,
         links=tuple(Link(url, kind=LinkKind.NOFOLLOW) for url in record.links) if links is None else links,
-        directives=Directives(noarchive=record.noarchive, nosnippet=record.nosnippet),
+        directives=Directives(
+            noarchive=record.noarchive,
+            nosnippet=record.nosnippet,
+            max_snippet=record.max_snippet,
+            unavailable_after=record.unavailable_after,
+        ),
+        unquotable=record.unquotable,
     )
 
 
@@ -76,6 +82,7 @@ def merge(
         modified_at=next(filter(None, (it.modified_at for it in ranked)), None),
         links=tuple(dict.fromkeys(chain.from_iterable(it.links for it in (*records, *page)))),
         directives=directives,
+        unquotable=_distinct(it.unquotable for it in ranked),
     )
 
 

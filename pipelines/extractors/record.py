@@ -1,9 +1,9 @@
 """The Lycos record. Nothing here needs the document itself, so a stored record can be refined."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import TypedDict
 
 from engine import urls
@@ -12,13 +12,15 @@ from pipelines.extractors import template, words
 from pipelines.extractors.content import Content
 from pipelines.extractors.directives import combine
 from pipelines.extractors.language import language_of
-from pipelines.extractors.limits import MAX_LABEL
-from pipelines.extractors.lines import shorten
+from pipelines.extractors.limits import MAX_LABEL, MAX_LABELS
+from pipelines.extractors.lines import label, shorten
 from pipelines.extractors.profile import SiteProfile
 from pipelines.extractors.spam import spam_reasons
 from pipelines.extractors.summary import summarise
 
 FIRST_LINES = 20
+_QUOTED_LINES = 200  # Bounds the search for stretches.
+_RECOGNISABLE = 20  # Characters.
 _CLOCK_SKEW = timedelta(days=1)
 
 
@@ -49,6 +51,7 @@ def build_record(
     directives = combine(directives, content.directives)
     dates = (content.modified_at, last_modified)
     language = language_of(content.language, content.article or content.lines or (content.title,))
+    unquotable = content.unquotable if len(content.unquotable) <= MAX_LABELS else ()
     return Record(
         url=url,
         host=urls.host(url),
@@ -64,7 +67,10 @@ def build_record(
         fetched_at=fetched_at,
         modified_at=next((date for date in dates if date and date <= fetched_at + _CLOCK_SKEW), None),
         noarchive=directives.noarchive,
-        nosnippet=directives.nosnippet,
+        nosnippet=directives.nosnippet or unquotable != content.unquotable,
+        max_snippet=directives.max_snippet,
+        unquotable=unquotable,
+        unavailable_after=directives.unavailable_after,
         private=private,
         spam=spam_reasons(content),
         **_text(content, language, profile),
@@ -78,7 +84,8 @@ def refine(record: Record, profile: SiteProfile) -> Record:
         content_type=record.content_type,
         title=record.title,
         lines=tuple(lines),
-        article=_known_article(record.first_lines, lines, learnt),
+        article=_known_article(record.first_lines, list(_quotable(lines, record.unquotable)), learnt),
+        unquotable=record.unquotable,
         furniture=tuple(furniture),
         headings=record.headings,
         description=description_of(record),
@@ -99,8 +106,11 @@ def _text(content: Content, language: str | None, profile: SiteProfile) -> _Text
     gone = {lines[at] for at in moved}.difference(kept) if moved else set()
     body = "\n".join(kept)
     headings = tuple(heading for heading in content.headings if heading not in gone)
-    first_lines = _first(line for line in content.article or () if line not in gone) or _first(kept)
-    description = "" if profile.is_stock(content.description) else content.description
+    article = (line for line in content.article or () if line not in gone)
+    first_lines = _first(_quotable(article, content.unquotable)) or _first(_quotable(kept, content.unquotable))
+    description = content.description
+    if profile.is_stock(description) or _repeats_any(description, content.unquotable):
+        description = ""
     placed = (
         (content.title, 3.0),
         (" ".join(headings[:1]), 1.5),
@@ -117,6 +127,22 @@ def _text(content: Content, language: str | None, profile: SiteProfile) -> _Text
         weighty_words=words.weightiest(body, placed, language, profile.rarities),
         word_count=words.count_words(body),
     )
+
+
+def _quotable(lines: Iterable[str], unquotable: Sequence[str]) -> Iterator[str]:
+    """The lines, with an ellipsis for each unquotable stretch."""
+    whole, longest_first = set(unquotable), sorted(unquotable[:MAX_LABELS], key=len, reverse=True)
+    for line in islice(filterfalse(whole.__contains__, lines), _QUOTED_LINES if unquotable else None):
+        rest = line
+        for stretch in longest_first:
+            rest = rest.replace(stretch, "…")
+        if rest == line or rest.strip("… \t"):
+            yield rest
+
+
+def _repeats_any(description: str, unquotable: Sequence[str]) -> bool:
+    """A CMS makes a description of the page's opening words, and cuts it anywhere."""
+    return any(label(stretch)[:_RECOGNISABLE] in description for stretch in unquotable)
 
 
 def _first(lines: Iterable[str]) -> tuple[str, ...]:

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -77,8 +79,16 @@ def test_meta_robots_for_us_and_for_everyone_apply():
         (["googlebot: noindex, nofollow", "nosnippet"], Directives(nosnippet=True)),
         (["otherbot: noindex, Pardosa: nofollow"], Directives(nofollow=True)),
         (["max-image-preview: none, max-snippet:0"], Directives(nosnippet=True)),
-        (["unavailable_after: Friday, 25-Jun-10 15:00:00 PST, noarchive"], Directives(noindex=True, noarchive=True)),
-        (["unavailable_after: 2999-01-01T00:00:00Z"], Directives()),
+        (["max-snippet:-1", "max-snippet: 50, max-snippet:20 noarchive"], Directives(max_snippet=20, noarchive=True)),
+        (["max-snippet:-1, max-snippet:lots, max-snippet:99999999999, unavailable_after: soon"], Directives()),
+        (
+            ["unavailable_after: Friday, 25-Jun-10 15:00:00 PST, noarchive"],
+            Directives(noindex=True, noarchive=True, unavailable_after=datetime(2010, 6, 25, 23, tzinfo=UTC)),
+        ),
+        (
+            ["unavailable_after: 2999-01-01T00:00:00Z", "unavailable_after: 3 Nov 2998 00:00 GMT nofollow"],
+            Directives(nofollow=True, unavailable_after=datetime(2998, 11, 3, tzinfo=UTC)),
+        ),
     ],
 )
 def test_x_robots_tag(values, expected):

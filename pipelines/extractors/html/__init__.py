@@ -52,6 +52,9 @@ def read(source: Source) -> Content:
     styled = disguises.styled_elements(page)
     invisible_text = "" if too_deep else disguises.invisible_text(page, styled, head.styles)
     chosen = furniture.outermost(page.select(source.content)) if source.content else []
+    for part in chosen or [page]:
+        if part.closest("[data-nosnippet]"):
+            part.wrap_children(Element("div", {"data-nosnippet": ""}))
     if chosen:
         page, aside = Element("div", children=[Element("div", children=[part]) for part in chosen]), page
     else:
@@ -61,12 +64,18 @@ def read(source: Source) -> Content:
     alt_text = rendering.alt_texts(page)
     text = rendering.render(page)
     lines = split_lines(text)
+    unquotable = rendering.unquotable(page)
+    article = None if chosen or too_deep else article_lines(page, lines, headings, styled)
+    if unquotable and article:
+        # A line that lost some clutter may hold part of a stretch, which could no longer be recognised.
+        article = tuple(filter(set(lines).__contains__, article)) or None
     return Content(
         content_type=source.media_type,
         title=head.title,
         lines=tuple(lines),
         furniture=tuple(dict.fromkeys(split_lines(rendering.render(aside)) + rendering.alt_texts(aside))),
-        article=None if chosen or too_deep else article_lines(page, lines, headings, styled),
+        article=article,
+        unquotable=tuple(unquotable),
         headings=tuple(headings[:MAX_LABELS]),
         alt_text=tuple(alt_text[:MAX_LABELS]),
         description=label(head.description, MAX_DESCRIPTION),

@@ -4,8 +4,9 @@ import re
 
 from turbohtml import Document, Element, Text
 
+from pipelines.extractors.html.furniture import outermost
 from pipelines.extractors.limits import MAX_LABELS
-from pipelines.extractors.lines import CELL_END, label
+from pipelines.extractors.lines import CELL_END, label, split_lines
 
 _UNSEEN = "script, style, template, title, desc, metadata, annotation, rp, datalist, noembed, a.headerlink"
 # The renderer would number lists and pad tables, and takes the rest of these for inline.
@@ -18,6 +19,7 @@ _CELLS = ("td", "th")
 _SET_APART = ("button", "label", "rt", "input", "img", "iframe", "svg")
 _RESHAPED = frozenset(_PLAIN_BLOCKS + _PREFORMATTED + _CELLS + _SET_APART)
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+_OPEN, _CLOSE = "\ufdd0", "\ufdd1"  # Noncharacters, which Unicode keeps for internal use.
 _SELF_CLOSED = re.compile(r"<(script|title|textarea|iframe|style)(\s[^<>]*)?/>")
 
 
@@ -52,6 +54,19 @@ def render(root: Element) -> str:
         else:
             element.tag = "pre" if tag in _PREFORMATTED else "div"
     return root.to_text()
+
+
+def unquotable(page: Element) -> list[str]:
+    """The text within `data-nosnippet`, line by line. The page must have been rendered."""
+    marks = []
+    for element in outermost(page.select("[data-nosnippet]")):
+        marks += [Text(_OPEN), Text(_CLOSE)]
+        element.insert_before(marks[-2])
+        element.insert_after(marks[-1])
+    text = page.to_text() if marks else ""
+    for mark in marks:
+        mark.decompose()
+    return list(dict.fromkeys(split_lines("\n".join(part.partition(_CLOSE)[0] for part in text.split(_OPEN)[1:]))))
 
 
 def headings(page: Element) -> list[str]:
