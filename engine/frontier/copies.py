@@ -6,7 +6,7 @@ import msgspec
 import sqlalchemy as sql
 
 from engine.frontier import queue
-from engine.frontier.database import Database, chunks
+from engine.frontier.database import Database, changed_by, chunks
 from engine.frontier.tables import facts, outlinks, pages, proposals, signals, urls
 from engine.frontier.visits import Original, Prints, Signals
 
@@ -58,7 +58,7 @@ def forget(connection: sql.Connection, ids: Collection[int]) -> None:
 def release_duplicates(connection: sql.Connection, ids: Collection[int]) -> None:
     """These pages have changed or gone, so those folded into them are fetched again to stand on their own."""
     folded = pages.c.merged_into.in_(ids) & pages.c.merged_into.is_not(None)
-    released = connection.scalars(pages.delete().where(folded).returning(pages.c.id)).all()
+    released = changed_by(connection, pages.delete().where(folded), pages.c.id)
     for chunk in chunks(released):
         connection.execute(proposals.delete().where(proposals.c.id.in_(chunk)))
         queue.bring_forward(connection, urls.c.id.in_(chunk), afresh=True)

@@ -16,7 +16,7 @@ from engine.frontier.backend import Backend, ConflictError
 from engine.frontier.backend import StateError as StateError
 from engine.frontier.sqlite import SQLite
 
-REVISION = "0001"
+REVISION = "0002"
 _FOR_THE_OPERATOR = ("42501", "42P01", "3F000")  # A privilege, a table or the schema is missing.
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -119,6 +119,15 @@ def rerun_on_conflict(transact: Callable[P, T]) -> Callable[P, T]:
                 return transact(*arguments, **options)
 
     return until_through
+
+
+def changed_by(connection: sql.Connection, statement: sql.Update | sql.Delete, column: sql.Column[int]) -> set[int]:
+    """Runs the statement, and returns that column of the rows that it changed. SQLite 3.34 has no RETURNING."""
+    assert statement.whereclause is not None
+    found = set(connection.scalars(sql.select(column).where(statement.whereclause).with_for_update()))
+    for chunk in chunks(found):
+        connection.execute(statement.where(column.in_(chunk)))
+    return found
 
 
 def state_path(config: Config) -> Path:

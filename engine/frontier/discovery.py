@@ -9,7 +9,7 @@ import sqlalchemy as sql
 from engine import urls as url_identity
 from engine.frontier import hosts as leases
 from engine.frontier import links, queue
-from engine.frontier.database import Database, chunks, rerun_on_conflict
+from engine.frontier.database import Database, changed_by, chunks, rerun_on_conflict
 from engine.frontier.prepared import Prepared
 from engine.frontier.tables import hosts, outlinks, urls
 from engine.model import LinkKind
@@ -162,7 +162,7 @@ def _pass_depth_on(connection: sql.Connection, nearer: dict[int, int], depth_lim
         stored = connection.execute(sql.select(outlinks).where(outlinks.c.id == key)).first()
         for chunk in chunks(links.followed(stored) if stored and depth < depth_limit else ()):
             deeper = urls.c.id.in_(chunk) & (urls.c.depth > depth + 1)
-            moved = connection.scalars(urls.update().where(deeper).values(depth=depth + 1).returning(urls.c.id)).all()
+            moved = changed_by(connection, urls.update().where(deeper).values(depth=depth + 1), urls.c.id)
             nearer |= dict.fromkeys(moved, depth + 1)
             freed = urls.c.id.in_(moved) & (urls.c.outcome == Outcome.TOO_DEEP)
             connection.execute(urls.update().where(freed).values(due_at=1.0, outcome=Outcome.QUEUED, detail=""))

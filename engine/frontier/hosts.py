@@ -8,7 +8,7 @@ import sqlalchemy as sql
 
 from engine import urls as url_identity
 from engine.frontier import runs, tables
-from engine.frontier.database import Database, Row, rerun_on_conflict
+from engine.frontier.database import Database, Row, changed_by, rerun_on_conflict
 from engine.frontier.tables import hosts, profiles, robots, urls
 from engine.policy.order import URGENT, host_turn
 
@@ -123,7 +123,7 @@ def take_urgent(database: Database, run: runs.Run) -> Sequence[int]:
     if not database.rows(sql.select(hosts.c.id).where(flagged)):
         return []
     with database.write() as connection:
-        return connection.scalars(hosts.update().where(flagged).values(due_at=1).returning(hosts.c.id)).all()
+        return list(changed_by(connection, hosts.update().where(flagged).values(due_at=1), hosts.c.id))
 
 
 def count_with_others(database: Database, run: runs.Run, focus: Focus) -> int:

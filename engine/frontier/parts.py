@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 
 from engine import urls as url_identity
 from engine.frontier import hosts as leases
-from engine.frontier.database import Database, chunks
+from engine.frontier.database import Database, changed_by, chunks
 from engine.frontier.supply import Entry, Kind, Part, Supply
 from engine.frontier.tables import harvests, hosts, parts, urls
 from engine.frontier.visits import Visit
@@ -25,7 +25,6 @@ _DECODER = msgspec.msgpack.Decoder(Part)
 _OF_URL = sql.select(parts.c.kind, parts.c.source_id, parts.c.part).where(parts.c.id == sql.bindparam("key"))
 _BY_KEY = urls.update().where(urls.c.id == sql.bindparam("key"))
 _LIVE = parts.c.part.is_not(None)
-_WITHDRAW = parts.update().values(part=None, digest=None).returning(parts.c.id)
 
 
 class Stored(NamedTuple):
@@ -84,7 +83,11 @@ def withdraw_all(connection: sql.Connection, sources: Collection[int]) -> set[in
     unread = dict.fromkeys(("etag", "last_modified", "body_hash", "address"))
     connection.execute(urls.update().where(urls.c.id.in_(sources)).values(unread))
     connection.execute(harvests.delete().where(harvests.c.id.in_(sources)))
-    return set(connection.scalars(_WITHDRAW.where(parts.c.source_id.in_(sources), _LIVE)))
+    return _withdraw(connection, parts.c.source_id.in_(sources))
+
+
+def _withdraw(connection: sql.Connection, which: sql.ColumnElement[bool]) -> set[int]:
+    return changed_by(connection, parts.update().where(which, _LIVE).values(part=None, digest=None), parts.c.id)
 
 
 def wake_unbuilt(database: Database) -> None:
@@ -101,9 +104,9 @@ def _apply(database: Database, connection: sql.Connection, visit: Visit, supply:
     for chunk in chunks(supply.entries):
         changed |= _store_entries(database, connection, visit, chunk)
     for names in chunks(supply.deleted):
-        changed.update(connection.scalars(_WITHDRAW.where(mine, parts.c.name.in_(names), _LIVE)))
+        changed |= _withdraw(connection, mine & parts.c.name.in_(names))
     if supply.withdraw_before is not None:
-        changed.update(connection.scalars(_WITHDRAW.where(mine, parts.c.seen_at < supply.withdraw_before, _LIVE)))
+        changed |= _withdraw(connection, mine & (parts.c.seen_at < supply.withdraw_before))
     if next_visit := {name: value for name in ("due_at", "address") if (value := getattr(supply, name))}:
         connection.execute(_BY_KEY.where(urls.c.due_at.is_not(None)), {"key": source, **next_visit})
     own = {"host_id": visit.known.host_id}
@@ -136,7 +139,7 @@ def _store_entries(database: Database, connection: sql.Connection, visit: Visit,
     # A claim on a URL that has never been fetched gives nothing to build from.
     claimed = [row["id"] for row in fresh.values() if row["kind"] == Kind.CLAIM]
     waiting = urls.update().where(urls.c.id.in_(claimed), urls.c.visited_at.is_(None))
-    left = connection.scalars(waiting.values(supplied=urls.c.supplied + 1).returning(urls.c.id)) if claimed else ()
+    left = changed_by(connection, waiting.values(supplied=urls.c.supplied + 1), urls.c.id) if claimed else ()
     return ({row["id"] for row in fresh.values()} | moved_from).difference(left)
 
 
@@ -178,8 +181,9 @@ def touch(connection: sql.Connection, ids: Collection[int]) -> set[int]:
         (urls.c.due_at <= time.time(), order.BUILD_THEN_FETCH),
         else_=order.BUILD,
     )
-    touched = urls.update().values(supplied=urls.c.supplied + 1, due_at=due_at).returning(urls.c.host_id)
-    woken = {host for chunk in chunks(sorted(ids)) for host in connection.scalars(touched.where(urls.c.id.in_(chunk)))}
+    touched, woken = urls.update().values(supplied=urls.c.supplied + 1, due_at=due_at), set[int]()
+    for chunk in chunks(sorted(ids)):
+        woken |= changed_by(connection, touched.where(urls.c.id.in_(chunk)), urls.c.host_id)
     if woken:
         leases.wake(connection, hosts.c.id.in_(woken))
     return woken

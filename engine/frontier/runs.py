@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 import psutil
 import sqlalchemy as sql
@@ -35,11 +36,9 @@ class Run:
         self.focus: int | None = None
         self._lapsed = False
         row = {"kind": kind, "process": _name(psutil.Process()), "counts": {}}
+        row |= {"started_at": self.started_at, "alive_until": self.alive_until}
         with database.write() as connection:
-            self.id: int = connection.execute(
-                runs.insert().returning(runs.c.id),
-                row | {"started_at": self.started_at, "alive_until": self.alive_until},
-            ).scalar_one()
+            (self.id,) = cast(tuple[int], connection.execute(runs.insert(), row).inserted_primary_key)
 
     def holds(self, term: int) -> bool:
         """Whether the leases taken in that term still stand. Once false, it stays so."""

@@ -59,6 +59,7 @@ hosts = Table(
     Column("crawl_delay", Double, nullable=False, server_default="0"),
     Column("missing_gist", Hash),  # What it answers, with 200, for a URL that does not exist.
     Column("barren", sql.JSON),
+    Column("accepted_at", Double),  # A large change that was under way then has been confirmed, or has lasted.
 )
 _partial("hosts_due", hosts.c.due_at, where=hosts.c.due_at.is_not(None))
 _partial("hosts_leased", hosts.c.run_id, where=hosts.c.run_id.is_not(None))
@@ -101,6 +102,9 @@ urls = Table(
     Column("etag", Text),
     Column("last_modified", Text),
     Column("body_hash", Hash),
+    Column("recipe", Hash),  # Of the code and the settings that last read it.
+    Column("added_at", Double),
+    Column("intact_at", Double),  # Its last visit that found the page, with no change under review.
     Column("removed_at", Double),
     _counter("supplied"),  # Changes to its parts.
     _counter("built"),  # That count at its last visit.
@@ -128,6 +132,7 @@ pages = Table(
     Column("private", Boolean, nullable=False, server_default=sql.false()),
     Column("learnt_from", Integer),  # Pages in the site's profile, if that was not yet settled when this was built.
     Column("merged_into", Hash),
+    Column("expires_at", Double),  # Its `unavailable_after`.
 )
 _partial("pages_merged", pages.c.merged_into, where=pages.c.merged_into.is_not(None))
 
