@@ -8,6 +8,10 @@ services:
     environment:
       discovery.type: single-node
       xpack.security.enabled: "false"
+      # The stock percentages would leave the index without a shard on a large, mostly full disk.
+      cluster.routing.allocation.disk.watermark.low: 500mb
+      cluster.routing.allocation.disk.watermark.high: 400mb
+      cluster.routing.allocation.disk.watermark.flood_stage: 250mb
       ES_JAVA_OPTS: -Xms1g -Xmx1g
     ports: ["127.0.0.1:9200:9200"]
     volumes: ["index:/usr/share/elasticsearch/data"]

@@ -68,9 +68,8 @@ class BehindTheCrawl:
     def _supervise(self, lifeline: Lifeline) -> None:
         config, pause = self._stores.config, _HEAD_START_SECONDS
         # A local node that the child started would have the child's priority.
-        config = replace(
-            config, elasticsearch_servers=config.elasticsearch_servers or tuple(self._stores.cluster.servers)
-        )
+        if config.uses_local_node:
+            config = replace(config, elasticsearch_servers=tuple(self._stores.cluster.servers))
         while not self._over.wait(pause):
             lifeline.run(__name__, config, self._say_once, process_group=0)  # Ctrl-C is for the crawl.
             pause = _RESTART_SECONDS

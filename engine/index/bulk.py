@@ -13,7 +13,7 @@ from engine.index.cluster import Cluster, ClusterDownError, ClusterError, Json, 
 from engine.index.documents import to_source
 from engine.model import Record
 
-MAX_BYTES = 8 * 2**20
+MAX_BYTES = 8 * 2**20  # Of the documents in one request or reply. A larger document travels alone.
 _LONGEST_PAUSE = 10.0
 _PATH = "/_bulk?require_alias=true&filter_path=items.*.status,items.*.error"
 

@@ -7,7 +7,7 @@ import urllib3
 
 from engine.config import Config
 from engine.errors import PardosaError
-from engine.index.cluster import Json, authorization, cause_of
+from engine.index.cluster import Json, authorization, cause_of, tls_context
 
 _SHIPPED_FOR = "web"
 
@@ -28,7 +28,7 @@ def load(config: Config, typed: str) -> str:
     base = address._replace(auth=None).url
     objects = saved_objects(config.elasticsearch_index)
     try:
-        reply = urllib3.PoolManager(ca_certs=config.elasticsearch_ca, retries=False).request(
+        reply = urllib3.PoolManager(ssl_context=tls_context(config), retries=False).request(
             "POST",
             f"{base}/api/saved_objects/_import?overwrite=true",
             fields={"file": ("pardosa.ndjson", msgspec.json.Encoder().encode_lines(objects), "application/ndjson")},
@@ -37,9 +37,10 @@ def load(config: Config, typed: str) -> str:
         )
     except urllib3.exceptions.HTTPError as error:
         raise PardosaError(f"cannot reach Kibana at {base} ({cause_of(error)})") from None
-    _check(base, reply)
-    dashboard = next(each for each in objects if each["type"] == "dashboard")
-    return f"{base}/app/dashboards#/view/{dashboard['id']}"
+    imported = _checked(base, reply).get("successResults", [])
+    dashboard = next(each for each in (*imported, *objects) if each["type"] == "dashboard")
+    # Where another space already has an object's id, Kibana gives it a new one.
+    return f"{base}/app/dashboards#/view/{dashboard.get('destinationId', dashboard['id'])}"
 
 
 def _address(typed: str) -> urllib3.util.Url:
@@ -53,7 +54,7 @@ def _address(typed: str) -> urllib3.util.Url:
     return address._replace(path=f"{address.path or ''}/".partition("/app/")[0].rstrip("/"), query=None, fragment=None)
 
 
-def _check(base: str, reply: urllib3.BaseHTTPResponse) -> None:
+def _checked(base: str, reply: urllib3.BaseHTTPResponse) -> Json:
     try:
         body = msgspec.json.decode(reply.data, type=dict)
     except msgspec.DecodeError:
@@ -69,3 +70,4 @@ def _check(base: str, reply: urllib3.BaseHTTPResponse) -> None:
     if not body["success"]:  # Refusals come inside a 200.
         refused = ", ".join(f"{each['id']} ({each['error']['type']})" for each in body.get("errors", ()))
         raise PardosaError(f"Kibana refused {refused or 'the import'}")
+    return body

@@ -28,7 +28,7 @@ def load_encoder(config: Config, say: Callable[[str], None]) -> "Encoder":
         return Encoder(model_files.find(name, say))
     except ImportError as error:
         raise ModelError(
-            f"{error.name or error} is missing. Install it with: pip install 'pardosa[semantic]'"
+            f"{error.name or error} is missing. Install it with: pip install '/path/to/clone[semantic]'"
         ) from None
     except Exception as error:  # The runtime's and the tokenizer's faults share no narrower class.
         raise ModelError(f"cannot load the model {name} (PARDOSA_SEMANTIC_MODEL): {_cause(error)}") from None

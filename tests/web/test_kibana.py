@@ -11,8 +11,9 @@ import pytest
 import yaml
 
 from benchmarks.rig import free_port
-from engine.config import SETTINGS
+from engine.config import SETTINGS, Config
 from engine.index.kibana import saved_objects
+from engine.index.node import LocalNode
 from engine.query.fields import MAPPING
 from tests.support.commands import pardosa
 
@@ -106,6 +107,12 @@ def test_the_import_call(kibana):
     assert f"{kibana.url}/s/team/app/dashboards#/view/{objects[-1]['id']}" in said
 
 
+def test_the_link_follows_the_id_that_a_second_space_gives_the_dashboard(kibana):
+    results = [{"type": it["type"], "id": it["id"], "destinationId": f"new-{it['type']}"} for it in OBJECTS]
+    kibana.reply = (200, {"success": True, "successResults": results})
+    assert "/s/second/app/dashboards#/view/new-dashboard\n" in pardosa("kibana", f"{kibana.url}/s/second").stdout
+
+
 @pytest.mark.parametrize(
     ("reply", "cause"),
     [
@@ -130,6 +137,9 @@ def test_the_compose_file_fits_pardosa_and_stays_on_loopback():
     services = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
     assert all(port.startswith("127.0.0.1:") for each in services.values() for port in each.get("ports", ()))
     assert services["pardosa"]["environment"].keys() <= SETTINGS
+    watermarks = {name: it for name, it in LocalNode(Config(), print).settings(ROOT).items() if "watermark" in name}
+    assert len(watermarks) == 3
+    assert watermarks.items() <= services["elasticsearch"]["environment"].items()
     dockerfile = (ROOT / "Dockerfile").read_text()
     for verb, *rest in (services["dashboards"]["command"], json.loads(re.search(r"^CMD (.*)", dockerfile, re.M)[1])):
         usage = pardosa(verb, "--help").stdout
