@@ -11,6 +11,7 @@ from engine.index.cluster import connect
 from engine.meaning.keeper import Keeper
 from engine.plurals import counted
 from engine.search.model import MAX_RESULTS, Explanation, Result, Results, Span
+from engine.search.operator_files import OperatorFiles
 from engine.search.service import SearchService
 
 _INDENT = "    "
@@ -18,7 +19,8 @@ _INDENT = "    "
 
 def operator_service(config: Config) -> SearchService:
     cluster = connect(config, note)
-    return SearchService(cluster, config, show_private=True, keeper=Keeper(cluster, config, note))
+    keeper, files = Keeper(cluster, config, note), OperatorFiles(config, note)
+    return SearchService(cluster, config, show_private=True, keeper=keeper, files=files)
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,7 +66,9 @@ def _full(number: int, result: Result) -> list[str]:
 
 
 def _details(result: Result) -> list[str]:
-    values = {name: " | ".join(value) if isinstance(value, list) else value for name, value in result.fields.items()}
+    values = {
+        name: " | ".join(map(str, value)) if isinstance(value, list) else value for name, value in result.fields.items()
+    }
     lines = [f"{name}: {value}" for name, value in values.items() if value not in (None, "")]
     lines += [_arithmetic(result.explanation)] if result.explanation else []
     return [_INDENT + plain(line) for line in lines]

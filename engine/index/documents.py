@@ -8,12 +8,16 @@ import msgspec
 
 from engine import urls
 from engine.index.cluster import Json
+from engine.index.quoting import Quoting
 from engine.model import Record
 from engine.query.fields import STEMMED_SECTIONS, fence, stemmed_as
 from engine.query.words import composed
 
 RECORD_FIELDS = tuple(field.name for field in fields(Record))
-_PROSE = (*STEMMED_SECTIONS, "meta_keywords", "author", "boilerplate")
+_PROSE = (*STEMMED_SECTIONS, "meta_keywords", "author", "boilerplate", "unquotable")
+# What a result shows. `preview` repeats these in a doc value, which the server gives without loading the page.
+PREVIEWED = ("title", "size", "date", "content_type", "language", "noarchive", "nosnippet", "max_snippet")
+_OPENING = 300  # Characters.
 
 
 def to_source(record: Record) -> Json:
@@ -28,6 +32,8 @@ def to_source(record: Record) -> Json:
     source["link_hosts"] = sorted({urls.host(f"http://{site}/") for site in sites})
     if language := stemmed_as(record.language):
         source["stems"] = {language: _sections(source)}
+    source["preview"] = _preview(source)
+    source["source_bytes"] = len(msgspec.json.encode(source))
     return source
 
 
@@ -52,6 +58,12 @@ def linked_source(url: str, anchors: Sequence[str], rank: float, *, image: bool,
         "private": private,
         "url_words": _url_words(url),
     }
+
+
+def _preview(source: Json) -> str:
+    quoting = Quoting(source)
+    opening = "" if quoting.limit == 0 else quoting.quotable("summary") or quoting.quotable("body")
+    return msgspec.json.encode({name: source[name] for name in PREVIEWED} | {"opening": opening[:_OPENING]}).decode()
 
 
 def _url_words(url: str) -> str:

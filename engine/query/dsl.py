@@ -8,10 +8,29 @@ from engine.query import words
 
 Json = dict[str, Any]
 MAX_CLAUSES = 1000  # Servers refuse a query of more than 1,024 unless they are told otherwise.
+MAX_LEVELS = 30  # Of queries within queries. Elasticsearch's indices.query.bool.max_nested_depth.
+_INNER_QUERIES = {
+    "bool": ("must", "filter", "should", "must_not"),
+    "dis_max": ("queries",),
+    "constant_score": ("filter",),
+    "span_near": ("clauses",),
+    "span_or": ("clauses",),
+    "span_not": ("include", "exclude"),
+    "span_field_masking": ("query",),
+}
 
 
 def all_of(clauses: Sequence[Json]) -> Json:
-    return clauses[0] if len(clauses) == 1 else {"bool": {"filter": list(clauses)}}
+    """One `bool` has room for the clauses of others, which saves levels. It can take only one set of alternatives."""
+    if len(clauses) == 1:
+        return clauses[0]
+    merged: Json = {}
+    for clause in sorted(clauses, key=levels, reverse=True):
+        inner = clause.get("bool")
+        if not inner or ("should" in inner and "should" in merged):
+            inner = {"filter": [clause]}
+        merged |= {key: merged[key] + part if key in merged else part for key, part in inner.items()}
+    return {"bool": merged}
 
 
 def any_of(clauses: Sequence[Json]) -> Json:
@@ -24,6 +43,17 @@ def none_of(*clauses: Json) -> Json:
 
 def multi_match(kind: str, text: str, fields: Sequence[str], **options: Any) -> Json:
     return {"multi_match": {"query": text, "type": kind, "fields": list(fields), **options}}
+
+
+def levels(query: Json) -> int:
+    """As Elasticsearch counts them: every query is one, whatever its kind."""
+    ((kind, body),) = query.items()
+    if kind == "function_score":
+        inner = [body["query"], *(function["filter"] for function in body["functions"] if "filter" in function)]
+    else:
+        parts = (body[key] for key in _INNER_QUERIES.get(kind, ()) if key in body)
+        inner = [query for part in parts for query in (part if isinstance(part, list) else [part])]
+    return 1 + max(map(levels, inner), default=0)
 
 
 def clause_count(query: Json) -> int:

@@ -16,12 +16,22 @@ STOP_WORDS = frozenset(
         "this to was will with",
     )
 )
-_UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ـ": ""})
+JOINERS = "\u200c\u200d"  # They shape the letters beside them, so they stay in the text, and the index drops them.
+# Persian and Urdu letters, and the Arabic ones that the index has for them.
+ARABIC_FORMS = {"ی": "ي", "ى": "ي", "ے": "ي", "ک": "ك", "ہ": "ه"}
+_UNDECOMPOSED = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ـ": ""} | dict.fromkeys(JOINERS, "") | ARABIC_FORMS
+)
+_BREAK_HINTS = "\u00ad\u200b\u2060"  # Soft hyphen, zero-width space, word joiner.
 
 
 def composed(text: str) -> str:
-    """One spelling of each letter, and no soft hyphens. Here it costs a hundredth of what a filter on the node does."""
-    return text if text.isascii() else unicodedata.normalize("NFC", text.replace("\u00ad", "").replace("\u2060", ""))
+    """One spelling of each letter, and no hints for line breaks. Here it costs far less than a filter on the node."""
+    if text.isascii():
+        return text
+    for hint in _BREAK_HINTS:
+        text = text.replace(hint, "")
+    return unicodedata.normalize("NFC", text)
 
 
 @cache

@@ -7,12 +7,11 @@ from engine import urls
 from engine.query import filters, words
 from engine.query.dsl import Json, none_of
 from engine.query.tree import Term
-from engine.search.pages import Pages
+from engine.search.pages import Pages, addresses
 from engine.search.ranking import JUNK
-from engine.search.results import source_fields
+from engine.search.results import VOTERS
 from engine.search.snippets import stems
 
-VOTERS = 10
 FEW_RESULTS = 15
 _SAMPLE = 30
 _RELATED = 8
@@ -60,7 +59,8 @@ def similar_to(hit: Json, *, loosely: bool = False) -> Json:
 
 def best_bets(pages: Pages, hits: Sequence[Json], conditions: Sequence[Json]) -> list[Json]:
     """Pages that several top results link to. Those in a menu lose out, as most of their links come from elsewhere."""
-    sources = [hit["_source"] for hit in hits[:VOTERS]]
+    voters = [hit | {"_source": hit["voter"]} if "voter" in hit else hit for hit in hits[:VOTERS]]
+    sources = [hit["_source"] for hit in pages.read(voters, ["links"])]
     votes = Counter(link for page in sources for link in set(page.get("links", ())) - {page["url"]})
     candidates = {link: count for link, count in votes.most_common(_CANDIDATES) if count > 1}
     if not candidates:
@@ -73,9 +73,7 @@ def best_bets(pages: Pages, hits: Sequence[Json], conditions: Sequence[Json]) ->
     }
     leaders = sorted(merit, key=merit.__getitem__, reverse=True)[: 5 * _BEST_BETS]
     query = {"bool": {"filter": [filters.at_address(leaders), none_of(*JUNK), *conditions]}}
-    found = pages.search({"query": query, "size": len(leaders), "_source": source_fields(snippets=True)})["hits"][
-        "hits"
-    ]
+    found = pages.search_unread({"query": query, "size": len(leaders)})["hits"]["hits"]
     for hit in found:
-        hit["_score"] = max(merit.get(url, 0) for url in (hit["_source"]["url"], *hit["_source"]["duplicates"]))
-    return sorted(found, key=lambda hit: (-hit["_score"], hit["_source"]["url"]))[:_BEST_BETS]
+        hit["_score"] = max(merit.get(url, 0) for url in addresses(hit))
+    return sorted(found, key=lambda hit: (-hit["_score"], addresses(hit)))[:_BEST_BETS]

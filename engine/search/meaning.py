@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from engine import urls
 from engine.query.dsl import Json, any_of, none_of
 from engine.query.tree import Group, Node, Term, is_plain, walk, wanted_terms
 from engine.search import ranking
 from engine.search.model import MAX_REACH
-from engine.search.pages import Pages
+from engine.search.pages import Pages, doc_values
 
 if TYPE_CHECKING:
     from engine.meaning.likeness import Likeness
@@ -18,8 +17,7 @@ WINDOW = 100  # So many of the best pages by words are ranked again.
 NEIGHBOURS = 20  # At most so many pages join them by meaning alone.
 _PASSAGES = 128
 _PASSAGES_UNDER_CONDITIONS = 4000  # Most of the nearest may be on another site, or private.
-# Reading these from columns spares the server from unpacking each page.
-_BRIEFLY = {"stored_fields": "_none_", "docvalue_fields": ["url", "spam", "link_farm"]}
+_BRIEFLY = doc_values("spam", "link_farm")
 
 
 class Question(NamedTuple):
@@ -61,7 +59,7 @@ def neighbours(pages: Pages, likeness: "Likeness", conditions: Sequence[Json], m
         nearest = likeness.nearest(min(max(passages, 5 * most), MAX_REACH))
         query = {"bool": {"filter": [_among(nearest), *conditions, none_of(*ranking.JUNK)]}}
         hits = pages.search({"query": query, "size": len(nearest), **_BRIEFLY})["hits"]["hits"] if nearest else []
-        allowed = set(map(_id, hits))
+        allowed = {hit["_id"] for hit in hits}
         if len(allowed) >= min(most, len(nearest)):
             break
     found = likeness.of([page for page in nearest if page in allowed][:most])
@@ -79,7 +77,7 @@ def blended(pages: Pages, body: Json, matching: Json, sense: Sense, linked: str)
     else:
         head = {name: value for name, value in body.items() if name != "_source"} | _BRIEFLY | {"from": 0}
         reply = pages.search(head | {"size": WINDOW}, linked)
-        if best := {_id(hit): hit for hit in reply["hits"]["hits"]}:
+        if best := {hit["_id"]: hit for hit in reply["hits"]["hits"]}:
             joining = []
             if sense.any_word and len(best) == WINDOW and (behind := [page for page in near if page not in best]):
                 these = {"bool": {"must": [body["query"]], "filter": [_among(behind)]}}
@@ -93,7 +91,7 @@ def blended(pages: Pages, body: Json, matching: Json, sense: Sense, linked: str)
 
 
 def fetch(pages: Pages, scores: dict[str, float], source: Sequence[str], linked: str = "exclude") -> list[Json]:
-    """Hits for these ids, in their order and with their scores."""
+    """Hits for these ids, in their order and with their scores. See `Pages.search` for their source."""
     body = {"query": _among(list(scores)), "size": len(scores), "_source": source}
     hits = {hit["_id"]: hit for hit in pages.search(body, linked)["hits"]["hits"]} if scores else {}
     return [hits[page] | {"_score": score} for page, score in scores.items() if page in hits]
@@ -116,16 +114,12 @@ def _ranked(best: dict[str, Json], joining: Sequence[Json], sense: Sense) -> lis
     """A joining page that falls behind the whole window is left to find its place among the pages after it."""
     from engine.search import blending  # A search by words does not pay for NumPy.
 
-    hits = best | {_id(hit): hit for hit in joining}
+    hits = best | {hit["_id"]: hit for hit in joining}
     scores = {page: hit["_score"] for page, hit in hits.items()}
     junk = {page for page, hit in hits.items() if "spam" in hit["fields"] or any(hit["fields"].get("link_farm", ()))}
     lowest = min(scores[page] for page in best) if len(best) == WINDOW else 0
     ranked = blending.ranked(scores, junk, sense.likeness, any_word=sense.any_word)
     return [page for page in ranked if page.score >= lowest]
-
-
-def _id(hit: Json) -> str:
-    return urls.document_id(hit["fields"]["url"][0])
 
 
 def _among(ids: Sequence[str]) -> Json:

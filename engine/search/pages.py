@@ -1,72 +1,153 @@
-"""The index as one audience may see it. Every request for pages goes through here, so none can skip privacy."""
+"""The index as one audience may see it. Every request for pages goes through here, so none can skip privacy.
 
+No request makes the cluster load more than a known number of bytes. The server loads a page's whole source to give any
+field of it, so a search that might find long pages gets only doc values, and `read` then loads the pages in batches.
+"""
+
+import math
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, datetime
 from functools import lru_cache
 
 import msgspec
 
+from engine import urls
 from engine.index.cluster import Cluster, ClusterError, describe
-from engine.index.documents import linked_alias
+from engine.index.documents import PREVIEWED, linked_alias
 from engine.query import filters, words
 from engine.query.dsl import Json, none_of
 from engine.query.fields import PAGE_FIELDS, stemmed_as
 from engine.query.proximity import Vocabulary
 from engine.query.tree import QueryError, Term
+from engine.search import budget
 from engine.search.model import NotFoundError, NothingCrawledError
 
 MAX_PREFIX_WORDS = 1000
-_LANGUAGES_SECONDS = 5.0
+_HIT_COST = 20_000  # Making one result takes about as long as reading so many bytes.
+_SURVEY_SECONDS = 5.0
 _ANALYSED_TEXTS = 1000
+_HITS_AT_ONCE = 25
+_BYTES_AT_ONCE = 16 * budget.MB  # That the index's largest pages may come to, if a search is to load its own hits.
+_BATCH_BYTES = 2 * budget.MB
+_BATCH_HITS = 100
+_FOR_READING = ("url", "duplicates", "preview", "source_bytes", "size", "word_count")
+
+
+def doc_values(*names: str) -> Json:
+    """The part of a request that loads no page. Even `_id` is stored with the page, so it is worked out from `url`."""
+    return {"stored_fields": "_none_", "docvalue_fields": list(dict.fromkeys(["url", *names]))}
+
+
+def addresses(hit: Json) -> list[str]:
+    """Of a hit that was not read: its URL, and then those of its duplicates."""
+    return [*hit["fields"].get("url", ()), *hit["fields"].get("duplicates", ())]
+
+
+def has_preview(hit: Json) -> bool:
+    return {"url", "preview"} <= hit["fields"].keys()
+
+
+def bytes_to_read(hit: Json) -> int:
+    """Mapping version 1 does not record it. There, the file's size or its number of words is a fair guess."""
+    if "_source" in hit:
+        return 0
+    known = {name: values[0] for name, values in hit["fields"].items()}
+    return int(known.get("source_bytes") or 2000 + max(known.get("size", 0), 10 * known.get("word_count", 0)))
 
 
 class Pages:
-    def __init__(self, cluster: Cluster, show_private: bool) -> None:
+    def __init__(self, cluster: Cluster, show_private: bool, timeout: float) -> None:
         self._cluster = cluster
         self._show_private = show_private
+        self._node_seconds = timeout * 2 / 3  # The node gives up before we would take it for hung.
         self._languages: tuple[str, ...] = ()
-        self._languages_due = 0.0
+        self._largest: list[int] = []
+        self._survey_due = 0.0
         self._analysed = lru_cache(_ANALYSED_TEXTS)(self._ask_for_terms)
 
-    def visible(self, body: Json) -> Json:
-        if self._show_private:
-            return body
+    def visible(self, body: Json, now: str = "now") -> Json:
+        hidden: list[Json] = [{"range": {"unavailable_after": {"lte": now}}}]
+        hidden += [] if self._show_private else [{"term": {"private": True}}]
         query = body.get("query", {"match_all": {}})
-        return body | {"query": {"bool": {"must": [query], "filter": [none_of({"term": {"private": True}})]}}}
+        return body | {"query": {"bool": {"must": [query], "filter": [none_of(*hidden)]}}}
 
     def search(self, body: Json, linked: str = "exclude") -> Json:
-        return self._post(linked, "_search?allow_partial_search_results=false", self.visible(body))
+        """Where `body` asks for a `_source`, take it from `read`: the hits have it only if that was safe."""
+        if body.get("_source") and not self._may_load(body["size"]):
+            budget.charge(body["size"] * _HIT_COST)
+            return self.search_unread(body, linked)
+        return self._search(body, linked)
+
+    def search_unread(self, body: Json, linked: str = "exclude") -> Json:
+        """For a search of which few hits will be read, or none."""
+        return self._search(_unread(body), linked)
 
     def search_each(self, bodies: Sequence[Json], linked: str = "exclude") -> list[Json]:
-        lines = b"".join(b"{}\n" + msgspec.json.encode(self.visible(body)) + b"\n" for body in bodies)
-        replies: list[Json] = self._post(linked, "_msearch", lines)["responses"]
+        """As `search`, but no hit has its `_source`."""
+        seconds, started = budget.seconds_left(self._node_seconds), time.monotonic()
+        bodies = [_unread(body) if body.get("_source") else body for body in bodies]
+        lines = b"".join(b"{}\n" + msgspec.json.encode(self._limited(body, seconds)) + b"\n" for body in bodies)
+        action = "_msearch" + "?max_concurrent_searches=1" * budget.is_costly()
+        replies: list[Json] = self._post(linked, action, lines)["responses"]
         if failed := next((reply for reply in replies if "error" in reply), None):
-            raise ClusterError(f"the search cluster refused a search: {describe(failed['error'])[1]}")
-        return replies
+            if time.monotonic() - started >= seconds:
+                raise budget.DeadlineError
+            kind, reason = describe(failed["error"])
+            if kind == "index_not_found_exception":
+                raise NothingCrawledError(self._cluster.index)
+            raise ClusterError(f"the search cluster refused a search: {reason}", failed.get("status"), kind)
+        return [self._finished(reply, body, linked) for reply, body in zip(replies, bodies, strict=True)]
+
+    def read(self, hits: Sequence[Json], fields: Collection[str], linked: str = "exclude") -> Iterator[Json]:
+        """Copies of the hits with at least these fields in `_source`. One that has left the index is left out.
+
+        They come in no set order. Let go of each, and no more than a batch is in memory.
+        """
+        previewed = {"url", "duplicates", *PREVIEWED}.issuperset(fields)
+        unread = []
+        for number, hit in enumerate(hits, start=1):
+            if "_source" in hit:
+                yield hit
+            elif previewed and has_preview(hit):
+                url, *duplicates = addresses(hit)
+                preview = msgspec.json.decode(hit["fields"]["preview"][0])
+                yield hit | {"_source": preview | {"url": url, "duplicates": duplicates}}
+            else:
+                unread.append(hit)
+            if number % _BATCH_HITS == 0:
+                budget.give_way()
+        if unread:
+            budget.charge(sum(map(bytes_to_read, unread)))
+        # The text is most of a page, and the server sends a stored page faster than it can pick fields out of it.
+        source = "body" in fields or sorted({"url", "size", *fields})
+        for batch in _batches(unread):
+            budget.give_way()
+            body = {"query": {"ids": {"values": [hit["_id"] for hit in batch]}}, "size": 2 * len(batch)}
+            found = self._search(body | {"_source": source}, linked)["hits"]["hits"]
+            # For a while, a URL may be both a page and only linked to. Only a page has a size.
+            sources = {(hit["_id"], "size" in hit["_source"]): hit["_source"] for hit in found}
+            for hit in batch:
+                if loaded := sources.get((hit["_id"], "size" in hit["fields"])):
+                    yield hit | {"_source": loaded}
 
     def counts(self, clauses: Sequence[Json]) -> list[int]:
         bodies = [{"size": 0, "track_total_hits": True, "query": clause} for clause in clauses]
         return [reply["hits"]["total"]["value"] for reply in self.search_each(bodies)] if bodies else []
 
-    def one(self, url: str, source: list[str] | bool = True) -> Json:
-        """The hit for a URL, or for the page that it was folded into."""
-        body = {"size": 1, "query": filters.at_address(filters.spellings(url)), "_source": source}
-        hits: list[Json] = self.search(body)["hits"]["hits"]
-        if not hits:
-            raise NotFoundError(f"{url} is not in the index")
-        return hits[0]
+    def one(self, url: str, fields: Collection[str] = ()) -> Json:
+        """The hit for a URL, or for the page that it was folded into. With no `fields`, it has only doc values."""
+        body = {"size": 1, "query": filters.at_address(filters.spellings(url))}
+        hits: list[Json] = self.search_unread(body)["hits"]["hits"]
+        for hit in self.read(hits, fields) if fields else hits:
+            return hit
+        raise NotFoundError(f"{url} is not in the index")
 
     def languages(self, *, fresh: bool = False) -> tuple[str, ...]:
         """The stemmed languages that have pages. A query for all twenty would be slower, and could hold fewer words."""
-        if fresh or time.monotonic() > self._languages_due:
-            body = {"size": 0, "aggs": {"codes": {"terms": {"field": "language", "size": 500}}}}
-            reply = self._post("exclude", "_search", body)
-            if not reply["hits"]["total"]["value"]:
-                raise NothingCrawledError(self._cluster.index)
-            codes = (stemmed_as(bucket["key"]) for bucket in reply["aggregations"]["codes"]["buckets"])
-            self._languages = tuple(sorted({code for code in codes if code}))
-            self._languages_due = time.monotonic() + _LANGUAGES_SECONDS
+        if fresh or time.monotonic() > self._survey_due:
+            self._survey()
         return self._languages
 
     def vocabulary(self, prefixes: Sequence[Term], linked: str) -> Vocabulary:
@@ -76,6 +157,7 @@ class Pages:
             prefix = words.exact_split(term.text)[-1]
             for field in [term.field] if term.field else (*PAGE_FIELDS, "first_heading"):
                 if (prefix, field) not in found:
+                    budget.give_way()
                     found[prefix, field] = self._words_starting(prefix, field, linked)
                 if len(found[prefix, field]) > MAX_PREFIX_WORDS:
                     problem = f"over {MAX_PREFIX_WORDS:,} words start with {prefix}, too many to place. Add a letter"
@@ -86,8 +168,61 @@ class Pages:
         """The index's terms for a text. Every part of a page is analysed as its body is."""
         return self._analysed(field if field.startswith("stems.") else re.sub(r"^\w+", "body", field), text)
 
+    def _survey(self) -> None:
+        body = {
+            "aggs": {"codes": {"terms": {"field": "language", "size": 500}}},
+            # A page of unknown size sorts as the largest possible.
+            "sort": [{"source_bytes": {"order": "desc", "missing": "_first", "unmapped_type": "integer"}}],
+            "size": _HITS_AT_ONCE,
+            "stored_fields": "_none_",
+        }
+        reply = self._post("exclude", "_search?request_cache=true", body)
+        if not reply["hits"]["total"]["value"]:
+            raise NothingCrawledError(self._cluster.index)
+        codes = (stemmed_as(bucket["key"]) for bucket in reply["aggregations"]["codes"]["buckets"])
+        self._languages = tuple(sorted({code for code in codes if code}))
+        self._largest = [hit["sort"][0] for hit in reply["hits"]["hits"]]
+        self._survey_due = time.monotonic() + _SURVEY_SECONDS
+
+    def _may_load(self, count: int) -> bool:
+        """Whether any so many pages are small enough to load at once, which saves most searches a second request."""
+        is_known = time.monotonic() < self._survey_due + 1
+        return is_known and count <= _HITS_AT_ONCE and sum(self._largest[:count]) <= _BYTES_AT_ONCE
+
+    def _search(self, body: Json, linked: str) -> Json:
+        seconds, started = budget.seconds_left(self._node_seconds), time.monotonic()
+        try:
+            reply = self._post(linked, "_search?allow_partial_search_results=false", self._limited(body, seconds))
+        except ClusterError as error:
+            # Each server has a status of its own for a timeout. With no status, nothing answered.
+            if error.status and time.monotonic() - started >= seconds:
+                raise budget.DeadlineError from None
+            raise
+        return self._finished(reply, body, linked)
+
+    def _finished(self, reply: Json, body: Json, linked: str) -> Json:
+        if reply["timed_out"]:
+            raise budget.DeadlineError
+        for hit in reply["hits"]["hits"]:
+            known = hit.setdefault("fields", {})
+            if "_id" not in hit:
+                if "url" not in known:  # It is too long for a doc value.
+                    return self._search(body | {"stored_fields": ["_id"], "_source": False}, linked)
+                hit["_id"] = urls.document_id(known["url"][0])
+        return reply
+
+    def _limited(self, body: Json, seconds: float) -> Json:
+        """The server caches no reply to a request that says `now`, and finds none for one with another timeout."""
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        return self.visible(body, now) | {"timeout": f"{math.ceil(1000 * seconds)}ms"}
+
     def _ask_for_terms(self, field: str, text: str) -> list[str]:
-        return [token["token"] for token in self._post("exclude", "_analyze", {"field": field, "text": text})["tokens"]]
+        """As the term vector of a made-up page, which needs only the `read` privilege. `_analyze` needs `manage`."""
+        page = {"stems": {field.removeprefix("stems."): text}} if field.startswith("stems.") else {"body": text}
+        body = {"doc": page, "fields": [field], "offsets": False, "field_statistics": False}
+        terms = self._post("exclude", "_termvectors", body).get("term_vectors", {}).get(field, {}).get("terms", {})
+        placed = sorted((token["position"], term) for term, found in terms.items() for token in found["tokens"])
+        return [term for _, term in placed]
 
     def _words_starting(self, prefix: str, field: str, linked: str) -> list[str]:
         pattern = prefix.replace("+", r"\+") + "*"
@@ -105,3 +240,22 @@ class Pages:
             if error.kind == "index_not_found_exception":
                 raise NothingCrawledError(pages) from None
             raise
+
+
+def _unread(body: Json) -> Json:
+    return {name: value for name, value in body.items() if name != "_source"} | doc_values(*_FOR_READING)
+
+
+def _batches(hits: Sequence[Json]) -> Iterator[list[Json]]:
+    """A page that is larger than a batch comes alone."""
+    batch: list[Json] = []
+    total = 0
+    for hit in hits:
+        size = bytes_to_read(hit)
+        if batch and (total + size > _BATCH_BYTES or len(batch) == _BATCH_HITS):
+            yield batch
+            batch, total = [], 0
+        batch.append(hit)
+        total += size
+    if batch:
+        yield batch

@@ -1,4 +1,4 @@
-"""A tree to the scored query that is sent, kept within the number of clauses that a server accepts."""
+"""A tree to the scored query that is sent, kept within the clauses and levels that a server accepts."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from engine.query.compiler import Compiler, stem_fields
-from engine.query.dsl import MAX_CLAUSES, Json, clause_count
+from engine.query.dsl import MAX_CLAUSES, MAX_LEVELS, Json, clause_count, levels
 from engine.query.proximity import is_chain
 from engine.query.tree import Group, Near, Note, QueryError, Term, is_plain, walk, wanted_terms
 from engine.search import ranking
 
 _HEADROOM = 50  # For privacy, pins and facets.
+_LEVELS_AROUND = 8  # Four factors and the ranking's `bool` hold the matching, and privacy and meaning add theirs.
 _LEAST_MATCHED = 8
 _LARGE_CHAIN = "The chain is large, so it may miss pages that repeat one of its middle words."
 _FEWER_MATCHED = "The question is long, so only pages with one of its {} longest words are ranked."
@@ -38,6 +39,9 @@ def plan(tree: Group, compiler: Compiler) -> Plan:
         compiler = replace(compiler, analyse=None)
         if fitting := _fitting(tree, tree, compiler):
             return fitting._replace(notes=(Note(_LARGE_CHAIN, chain.start),))
+    if _is_too_deep(compiler.compile(tree)):
+        place = max((term.start for term in wanted_terms(tree)), default=0)
+        raise QueryError("the query nests deeper than the server takes. Use fewer brackets", place)
     if compiler.match_any and (fitting := _long_question(tree, compiler)):
         return fitting
     places = [node.start for node in walk(tree) if isinstance(node, Near)] or [t.start for t in wanted_terms(tree)]
@@ -70,6 +74,10 @@ def _long_question(tree: Group, compiler: Compiler) -> Plan | None:
     return None
 
 
+def _is_too_deep(matching: Json) -> bool:
+    return levels(matching) + _LEVELS_AROUND > MAX_LEVELS
+
+
 def _shrinking(count: int, least: int) -> Iterator[int]:
     while count > least:
         yield count
@@ -84,6 +92,8 @@ def _without(tree: Group, terms: Sequence[Term]) -> Group:
 
 def _fitting(ranked: Group, matched: Group, compiler: Compiler, leans: Sequence[bool] = (False, True)) -> Plan | None:
     matching = compiler.compile(matched)
+    if _is_too_deep(matching):
+        return None
     for lean in leans:
         parts = ranking.term_parts(wanted_terms(ranked), compiler.languages, match_any=compiler.match_any, lean=lean)
         query = ranking.scored([matching], parts)

@@ -1,31 +1,76 @@
-"""A hit to a result. What a page asked not to be shown is withheld here, and nowhere else."""
+"""Hits to results. Only so much text is read for snippets, and only what a page lets be shown is shown."""
 
 from collections.abc import Sequence
 
+import msgspec
+
+from engine.index.quoting import RULES, WHOLE_TEXT, Quoting
 from engine.query.dsl import Json
+from engine.search import budget
 from engine.search.model import TOP_SCORE, Result
+from engine.search.pages import Pages, bytes_to_read, has_preview
 from engine.search.snippets import Marker, cut
 
+VOTERS = 10  # So many of the first results are always read for their snippets, and vote for best bets.
+_MORE_TEXT = 24 * budget.MB  # That is read for the snippets of the rest.
+_LARGEST_REPLY = 128 * budget.MB
 _ALWAYS = ("url", "title", "size", "date", "content_type", "language", "duplicates", "noarchive", "nosnippet")
 _FOR_SNIPPETS = ("body", "summary", "alt_text")
-_WHOLE_TEXT = ("body", "boilerplate")
-_EXCERPTS = (*_WHOLE_TEXT, "summary", "first_lines", "first_heading", "headings", "alt_text", "weighty_words")
 
 
 def source_fields(chosen: Sequence[str] = (), *, snippets: bool) -> list[str]:
-    return [*_ALWAYS, *chosen, *(_FOR_SNIPPETS if snippets else ())]
+    """With neither `chosen` nor `snippets`, these hold none of the page's text."""
+    text = [*chosen, *(_FOR_SNIPPETS if snippets else ())]
+    return list(dict.fromkeys([*_ALWAYS, "max_snippet", *text, *(RULES if text else ())]))
 
 
-def may_cache(source: Json) -> bool:
-    return "noarchive" in source and not source["noarchive"] and not source["nosnippet"]
+def to_results(
+    pages: Pages,
+    hits: Sequence[Json],
+    best: float,
+    marker: Marker,
+    chosen: Sequence[str] = (),
+    *,
+    snippets: bool = True,
+    linked: str = "exclude",
+) -> dict[int, Result]:
+    """By their place among the hits, in order. `best` is the raw score that counts as 1,000."""
+    if any(name in WHOLE_TEXT for name in chosen):
+        _refuse_past_limit(sum(map(bytes_to_read, hits)))
+    with_text, without, room = [], [], _MORE_TEXT
+    for place, hit in enumerate(hits):
+        size = bytes_to_read(hit) if place >= VOTERS else 0
+        if snippets and size <= room:
+            room -= size
+            with_text.append(hit | {"place": place})
+        else:
+            without.append(hit | {"place": place})
+    fields = source_fields(chosen, snippets=False)
+    # A preview has the opening. Where the source is read instead, the summary or the link text serves.
+    fallback = ["summary", "anchors", *RULES] if snippets and (chosen or not all(map(has_preview, without))) else []
+    results, held = {}, 0
+    for group, wanted in ((with_text, source_fields(chosen, snippets=True)), (without, [*fields, *fallback])):
+        for hit in pages.read(group, wanted, linked):
+            place, source = hit["place"], hit["_source"]
+            results[place] = _result(hit, best, marker, chosen, snippets=snippets)
+            if chosen:
+                _refuse_past_limit(held := held + len(msgspec.json.encode(results[place].fields)))
+            if place < VOTERS and "links" in source:  # Best bets then need not read the page again.
+                hits[place]["voter"] = {"url": source["url"], "links": source["links"]}
+    return dict(sorted(results.items()))
 
 
-def to_result(hit: Json, best: float, marker: Marker, chosen: Sequence[str] = (), *, snippets: bool = True) -> Result:
-    """`best` is the raw score that counts as 1,000."""
+def _refuse_past_limit(size: int) -> None:
+    if size > _LARGEST_REPLY:
+        raise budget.TooCostlyError(
+            f"the fields of these results come to over {_LARGEST_REPLY // budget.MB} MB. Ask for fewer at a time"
+        )
+
+
+def _result(hit: Json, best: float, marker: Marker, chosen: Sequence[str], *, snippets: bool) -> Result:
     source = hit["_source"]
-    language, title = source.get("language"), source.get("title", "")
-    withheld = _EXCERPTS if source.get("nosnippet") else _WHOLE_TEXT if source.get("noarchive") else ()
-    snippet = _snippet(source, marker) if snippets and not source.get("nosnippet") else ""
+    language, title, quoting = source.get("language"), source.get("title", ""), Quoting(source)
+    snippet = _snippet(source, quoting, marker) if snippets and quoting.limit != 0 else ""
     return Result(
         url=source["url"],
         title=title,
@@ -39,18 +84,21 @@ def to_result(hit: Json, best: float, marker: Marker, chosen: Sequence[str] = ()
         language=language,
         duplicates=source.get("duplicates", []),
         visited="size" in source,
-        cached=may_cache(source),
-        fields={name: None if name in withheld else source.get(name) for name in chosen},
+        cached=quoting.may_copy,
+        fields={name: quoting.field(name) for name in chosen},
     )
 
 
-def _snippet(source: Json, marker: Marker) -> str:
+def _snippet(source: Json, quoting: Quoting, marker: Marker) -> str:
     language = source.get("language")
-    if "body" not in source:
+    if "size" not in source:
         link_text = " · ".join(dict.fromkeys(source.get("anchors", ())))
         return marker.passage(link_text, language) or cut(link_text)
-    body, summary = source["body"], source["summary"]
-    for text in (body, summary, "\n".join(source["alt_text"])):
-        if found := marker.passage(text, language):
+    body = quoting.quotable("body") or source.get("opening", "")
+    if found := marker.passage(body, language, quoting.limit):
+        return found
+    summary = quoting.quotable("summary") or ""
+    for text in (summary, "\n".join(quoting.quotable("alt_text") or ())):
+        if found := marker.passage(text, language, quoting.limit):
             return found
-    return cut(summary or body)
+    return cut(summary or body, limit=quoting.limit)

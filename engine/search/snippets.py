@@ -10,12 +10,16 @@ import Stemmer
 
 from engine.query import words
 from engine.query.tree import Term
+from engine.search import budget
 from engine.search.model import Span
 
 LENGTH = 240
 _LEAD = 60  # Characters of context before the word that the passage was chosen for.
 _PLACES_PER_WORD = 16
 _MOST_WORDS = 12
+_ELLIPSES = 4  # The most characters that they add to a passage.
+_PIECE = re.compile(r".{1,32768}(?:\Z|\n)|.{1,32768}\s|.{1,32768}", re.DOTALL)
+_JOINER = re.compile(f"[{words.JOINERS}]")
 
 
 @lru_cache(maxsize=65_536)
@@ -23,7 +27,7 @@ def stems(word: str, language: str | None = None) -> frozenset[str]:
     """As the index has it: in English, and in the page's own language. Stemmers are cheap, and not thread-safe."""
     found = {Stemmer.Stemmer("porter", 0).stemWord(words.fold(word))}
     if language and language != "en" and _has_stemmer(language):
-        found.add(words.fold(Stemmer.Stemmer(language, 0).stemWord(word.lower())))
+        found.add(words.fold(Stemmer.Stemmer(language, 0).stemWord(_plain(word).lower())))
     return frozenset(found)
 
 
@@ -41,8 +45,8 @@ class Marker:
     def __init__(self, terms: Iterable[Term]) -> None:
         terms = list(terms)
         telling = [term for term in terms if term.kind != "word" or term.text.lower() not in words.STOP_WORDS]
-        self._whole = " ".join(term.text for term in terms).lower()
-        self._sought = list(dict.fromkeys(found for term in telling or terms for found in _readings(term)))
+        self._whole = _plain(" ".join(term.text for term in terms)).lower()
+        self._sought = list(dict.fromkeys(found for term in telling or terms for found in _readings(term) if found[1]))
 
     def marks(self, text: str, language: str | None) -> list[Span]:
         if not self._sought:
@@ -61,20 +65,36 @@ class Marker:
                     spans.append((run[0].start(), run[-1].end()))
         return _merged(spans)
 
-    def passage(self, text: str, language: str | None) -> str | None:
+    def all_marks(self, text: str, language: str | None) -> list[Span]:
+        """For a page's whole text. Cut into words all at once, it would take fifty times its size in memory."""
+        spans = []
+        for piece in _PIECE.finditer(text):
+            budget.give_way()
+            spans += [(piece.start() + start, piece.start() + end) for start, end in self.marks(piece[0], language)]
+        return spans
+
+    def passage(self, text: str, language: str | None, limit: int | None = None) -> str | None:
         """The stretch of text with the most of the query's words, or None if it has none."""
         longest = [(kind, parts, max(parts, key=len)) for kind, parts in self._sought[:_MOST_WORDS]]
         needles = [_needle(kind, parts, word, language) for kind, parts, word in longest]
-        lowered = _lower_case(text, ascii_only=self._whole.isascii())
+        plain = _plain(text)
+        lowered = _lower_case(plain, ascii_only=self._whole.isascii())
         best, most = None, 0
-        for place in self._places(text, lowered, needles, language):
+        for place in self._places(plain, lowered, needles, language):
             window = lowered[max(0, place - _LEAD) : place + LENGTH - _LEAD]
             count = 1 + sum(needle in window for needle in needles) + (self._whole in window)
             if count > most:
                 best, most = place, count
                 if count == len(needles) + 2:
                     break
-        return None if best is None else cut(text, best)
+        if best is None:
+            return None
+        if len(plain) < len(text):
+            for joiner in _JOINER.finditer(text):
+                if joiner.start() > best:
+                    break
+                best += 1
+        return cut(text, best, limit)
 
     def _places(self, text: str, lowered: str, needles: list[str], language: str | None) -> Iterator[int]:
         if len(self._sought) > 1:
@@ -95,22 +115,34 @@ class Marker:
                 yield from _with_other_accents(text, needle)
 
 
-def cut(text: str, place: int = 0) -> str:
-    """About LENGTH characters around a place, from the start of its line where that is close."""
-    start = max(0, place - _LEAD)
+def cut(text: str, place: int = 0, limit: int | None = None) -> str:
+    """About LENGTH characters around a place, from the start of its line where that is close. Never over `limit`."""
+    length = LENGTH if limit is None else min(LENGTH, limit - _ELLIPSES)
+    if limit is not None and (len(text) <= min(limit, LENGTH) or length <= _ELLIPSES):
+        return " ".join(text[place if len(text) > limit else 0 :][:limit].split())
+    start = max(0, place - _LEAD * length // LENGTH)
     line = text.rfind("\n", start, place) + 1
     broken = start > 0 and not line
     start = line or (text.find(" ", start, place) + 1 or start if broken else 0)
-    end = start + LENGTH
+    end = start + length
     if end < len(text):
-        end = max(text.rfind(" ", end - 30, end), text.rfind("\n", end - 30, end), end - 30)
+        least = end - min(30, length // 2)
+        end = max(text.rfind(" ", least, end + 1), text.rfind("\n", least, end + 1), least)
     return "… " * broken + " ".join(text[start:end].split()) + " …" * (end < len(text))
+
+
+def _plain(text: str) -> str:
+    """Without joiners, and with one form of each Arabic letter."""
+    if not text.isascii():
+        for old, new in (*words.ARABIC_FORMS.items(), *((joiner, "") for joiner in words.JOINERS)):
+            text = text.replace(old, new)
+    return text
 
 
 def _readings(term: Term) -> list[tuple[str, tuple[str, ...]]]:
     if term.kind != "word":
-        return [("prefix" if term.kind == "prefix" else "phrase", tuple(words.split(term.text)))]
-    texts = (text for piece in words.pieces(term.text) for text in words.with_particles(piece))
+        return [("prefix" if term.kind == "prefix" else "phrase", tuple(words.split(_plain(term.text))))]
+    texts = (text for piece in words.pieces(_plain(term.text)) for text in words.with_particles(piece))
     return [("word", tuple(words.split(text))) for text in texts]
 
 

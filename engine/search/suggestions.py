@@ -69,6 +69,7 @@ def complete(pages: Pages, text: str, n: int) -> list[str]:
     said = set(words.split(head.lower()))
     buckets = by_word["aggregations"]["top"]["words"]["buckets"]
     finished = [head + bucket["key"] for bucket in buckets if bucket["key"] not in said]
-    titles = list(dict.fromkeys(hit["_source"]["title"] for hit in by_title["hits"]["hits"]))
+    titled = sorted(pages.read(by_title["hits"]["hits"], ["title"]), key=lambda hit: -hit["_score"])
+    titles = list(dict.fromkeys(hit["_source"]["title"] for hit in titled))
     room = n - min(len(titles), n // 3)
     return list(dict.fromkeys([*finished[:room], *titles]))[:n]

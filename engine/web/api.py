@@ -11,7 +11,7 @@ from engine.search.model import Results, Span
 from engine.upkeep.submission import Submission
 from engine.web import adding, openapi, parameters, rendering, visits
 from engine.web.openapi import Operation
-from engine.web.site import site_of
+from engine.web.site import scheduled, site_of
 
 
 class Completions(Struct, frozen=True):
@@ -104,7 +104,7 @@ def _route(operation: Operation) -> Route:
         value = operation.function(request, parameters.read(request.query_params, operation.takes))
         return rendering.json(value, headers={"content-type": operation.media_type})
 
-    return Route(operation.path, answer)
+    return Route(operation.path, scheduled(answer))
 
 
 def _is_json(request: Request) -> bool:

@@ -9,13 +9,26 @@ from msgspec.structs import replace
 
 from engine.config import Config
 from engine.errors import PardosaError
-from engine.index.cluster import Cluster, ClusterDownError, connect
+from engine.index.cluster import Cluster, ClusterDownError, ClusterError, connect
 from engine.meaning.keeper import Keeper
+from engine.search.operator_files import OperatorFiles
 from engine.search.service import SearchService
 
 _PATIENCE = 15.0  # A visitor will not wait as long as a bulk write may.
 _VECTORS_PATIENCE = 0.25
 _RETRY_SECONDS = 3.0
+
+
+def is_denial(error: Exception) -> bool:
+    """The cluster is up, and refuses the account or one of its requests."""
+    return isinstance(error, ClusterError) and error.status in (401, 403)
+
+
+def described(error: PardosaError) -> str:
+    """For the operator."""
+    if is_denial(error):
+        return f"Pardosa's account was refused: {error}. Searching needs the privileges read and view_index_metadata"
+    return f"Search is unavailable: {error}"
 
 
 class _Connection(NamedTuple):
@@ -31,6 +44,8 @@ class Backend:
         self._connection: _Connection | None = None
         self._reviving = threading.Lock()
         self._fault = ""
+        self.files = OperatorFiles(config, say)
+        self.files.faults()  # The log has them from the start.
         try:
             cluster = connect(self._config, say)
         except PardosaError as error:
@@ -51,7 +66,7 @@ class Backend:
     def report(self, error: PardosaError) -> None:
         """Tells the operator once, and starts the local node again if that is what has failed."""
         self._tell(error)
-        if self._config.uses_local_node and self._reviving.acquire(blocking=False):
+        if self._config.uses_local_node and not is_denial(error) and self._reviving.acquire(blocking=False):
             threading.Thread(target=self._revive, daemon=True).start()
 
     def _revive(self) -> None:
@@ -67,14 +82,15 @@ class Backend:
 
     def _tell(self, error: PardosaError) -> None:
         if str(error) != self._fault:
-            self._say(f"Search is unavailable: {error}")
+            self._say(described(error))
         self._fault = str(error)
 
     def _adopt(self, cluster: Cluster) -> None:
         keeper = Keeper(cluster, self._config, self._say, _VECTORS_PATIENCE)
         keeper.update_if_due()
         public, private = (
-            SearchService(cluster, self._config, show_private=shown, keeper=keeper) for shown in (False, True)
+            SearchService(cluster, self._config, show_private=shown, keeper=keeper, files=self.files)
+            for shown in (False, True)
         )
         self._connection = _Connection(cluster, public, private)
 

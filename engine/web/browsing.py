@@ -5,7 +5,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from engine.web import parameters, rendering, visits
-from engine.web.site import site_of
+from engine.web.site import scheduled, site_of
 
 
 def similar(request: Request) -> Response:
@@ -50,11 +50,11 @@ def robots(request: Request) -> Response:
 
 
 ROUTES = [
-    Route("/similar", similar),
-    Route("/cached", cached),
-    Route("/random", random),
-    Route("/most-visited", most_visited),
-    Route("/click", visits.count_click, methods=["POST"]),
+    Route("/similar", scheduled(similar)),
+    Route("/cached", scheduled(cached)),
+    Route("/random", scheduled(random)),
+    Route("/most-visited", scheduled(most_visited)),
+    Route("/click", scheduled(visits.count_click), methods=["POST"]),
     Route("/syntax", syntax),
     Route("/opensearch.xml", opensearch),
     Route("/robots.txt", robots),

@@ -12,8 +12,10 @@ from engine.errors import PardosaError
 from engine.frontier.database import StateError
 from engine.index.cluster import ClusterError
 from engine.query.tree import QueryError
+from engine.search.budget import BusyError, TooCostlyError
 from engine.search.model import NotFoundError, NothingCrawledError
 from engine.web import rendering
+from engine.web.backend import is_denial
 from engine.web.headers import PROTECTIONS
 from engine.web.site import site_of
 
@@ -25,6 +27,7 @@ _HEADINGS = {
     409: "Nothing to search yet",
     429: "Please slow down",
     500: "Something went wrong",
+    502: "Search is not set up correctly",
     503: "Search is unavailable",
 }
 
@@ -65,6 +68,13 @@ def _fault(request: Request, error: Exception) -> Fault:
             return Fault(409, "no pages have been crawled yet. The operator can start with: pardosa crawl URL")
         case NotFoundError():
             return Fault(404, str(error))
+        case BusyError():
+            return Fault(429 if error.own else 503, str(error), {"retry-after": "2"})
+        case TooCostlyError():
+            return Fault(503, str(error))
+        case ClusterError() if is_denial(error):
+            site.backend.report(error)
+            return Fault(502, "the search cluster refuses this site's account. The operator can see why in the log")
         case ClusterError(status=400):
             site.say(str(error))
             return Fault(400, "the search cluster cannot run this query. Try a simpler one")

@@ -15,6 +15,7 @@ from engine.reports import health
 from engine.reports.updates import recent_runs
 from engine.web import rendering
 from engine.web.access import CHALLENGE
+from engine.web.backend import is_denial
 from engine.web.metrics import PREFIX
 from engine.web.site import Site, site_of
 
@@ -29,20 +30,23 @@ SITE_COUNTS = {
 _MOST_SITES = 500  # Each is a set of series for Prometheus to keep.
 
 
-def cluster_fault(site: Site) -> str | None:
+def cluster_fault(site: Site) -> ClusterError | None:
     """An index that has yet to be made is no fault."""
     try:
         reading.count(site.backend.cluster, site.config.elasticsearch_index)
     except ClusterError as error:
         if error.kind != "index_not_found_exception":
             site.backend.report(error)
-            return str(error)
+            return error
     return None
 
 
 def healthz(request: Request) -> Response:
-    is_down = cluster_fault(site_of(request)) is not None
-    return rendering.json({"status": "the search cluster is down" if is_down else "ok"}, 503 if is_down else 200)
+    if not (fault := cluster_fault(site_of(request))):
+        return rendering.json({"status": "ok"})
+    if is_denial(fault):
+        return rendering.json({"status": "the search cluster refuses this site's account"}, 502)
+    return rendering.json({"status": "the search cluster is down"}, 503)
 
 
 def prometheus(request: Request) -> Response:
@@ -56,7 +60,9 @@ def prometheus(request: Request) -> Response:
 def _snapshot(site: Site) -> CollectorRegistry:
     database, registry = site.stores.database, CollectorRegistry()
     gauge = partial(Gauge, namespace=PREFIX, registry=registry)
-    gauge("cluster_up", "Whether the search cluster answers.").set(cluster_fault(site) is None)
+    fault = cluster_fault(site)
+    gauge("cluster_up", "Whether the search cluster answers.").set(fault is None or is_denial(fault))
+    gauge("rule_faults", "Faults in the files of synonyms and pins.").set(len(site.backend.files.faults()))
     gauge("crawls_running", "Crawls at work on this state.").set(len(runs.living(database)))
     if site.crawler:
         restarts = Counter(

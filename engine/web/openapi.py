@@ -67,7 +67,9 @@ def _operation(operation: Operation, schema_of: dict[Any, Json]) -> Json:
         "responses": {
             "200": {"description": "Done."} | content(operation.gives, operation.media_type),
             "4XX": {"description": "The message names the cause. A 429 has Retry-After."} | content(Error),
-            "503": {"description": "The search cluster is not answering."} | content(Error),
+            "502": {"description": "The search cluster refuses the site's account."} | content(Error),
+            "503": {"description": "The search cluster is down or busy, or the search costs too much."}
+            | content(Error),
         },
     }
     if operation.method == "post":

@@ -19,6 +19,7 @@ from engine.search.model import NotFoundError
 from engine.spreadsheets import cell
 from engine.upkeep import review
 from engine.web import charts, monitoring, parameters, rendering
+from engine.web.backend import described
 from engine.web.signing import guarded, guarded_form
 from engine.web.site import site_of
 from engine.web.usage import KEPT_DAYS
@@ -60,7 +61,8 @@ def overview(request: Request) -> Response:
         ],
         last=next(iter(recent_runs(database, 1)), None),
         crawler=site.crawler,
-        cluster_fault=monitoring.cluster_fault(site),
+        cluster_fault=(fault := monitoring.cluster_fault(site)) and described(fault),
+        rule_faults=site.backend.files.faults(),
     )
 
 

@@ -13,7 +13,7 @@ from starlette.routing import Route
 from engine.query.tree import QueryError
 from engine.search.model import MAX_REACH, FacetValue, RequestError, Results, SearchRequest
 from engine.web import forms, parameters, rendering
-from engine.web.site import site_of
+from engine.web.site import scheduled, site_of
 
 _VERBOSE_FIELDS = ("headings", "weighty_words", "first_lines", "word_count")
 _KEPT = ("n", "match", "sort", "view", "linked", "match_case")  # From one search to the next.
@@ -116,4 +116,9 @@ def _search(request: Request, query: str) -> Listing:
     return Listing(asked, site_of(request).search(request, asked), view, given.multi_items())
 
 
-ROUTES = [Route("/", home), Route("/search", simple), Route("/power", power), Route("/weighted", weighted)]
+ROUTES = [
+    Route("/", home),
+    Route("/search", scheduled(simple)),
+    Route("/power", scheduled(power)),
+    Route("/weighted", scheduled(weighted)),
+]

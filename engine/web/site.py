@@ -1,22 +1,24 @@
 """What every request shares."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import Protocol
 
-from anyio import CapacityLimiter
+from anyio import CapacityLimiter, to_thread
 from starlette.requests import Request
+from starlette.responses import Response
 
 from engine import urls
 from engine.config import Config
 from engine.errors import PardosaError
+from engine.search import budget
 from engine.search.model import Results, SearchRequest
 from engine.search.service import SearchService
 from engine.upkeep.stores import Stores
 from engine.web.access import Access
 from engine.web.backend import Backend
-from engine.web.limits import RateLimit
+from engine.web.limits import RateLimit, client_of
 from engine.web.metrics import Traffic
 from engine.web.usage import Usage
 
@@ -45,6 +47,9 @@ class Site:
         self.submissions = RateLimit(burst=30, seconds=10)
         self.all_submissions = RateLimit(burst=120, seconds=1)
         self.submitting = CapacityLimiter(8)  # Threads of their own, so that slow hosts hold up no search.
+        self.scheduler = budget.Scheduler()
+        # More threads than the scheduler admits searches, so that a refusal waits for none.
+        self.searching = CapacityLimiter(budget.IN_PROGRESS[1] + 16)
 
     @cached_property
     def stores(self) -> Stores:
@@ -68,6 +73,19 @@ class Site:
 def site_of(request: Request) -> Site:
     site: Site = request.app.state.site
     return site
+
+
+def scheduled(endpoint: Callable[[Request], Response]) -> Callable[[Request], Awaitable[Response]]:
+    """For each endpoint by which a visitor reaches the index. Writing the reply is part of the search's turn."""
+
+    def in_turn(request: Request) -> Response:
+        with site_of(request).scheduler.admitted(client_of(request)):
+            return endpoint(request)
+
+    async def answer(request: Request) -> Response:
+        return await to_thread.run_sync(in_turn, request, limiter=site_of(request).searching)
+
+    return answer
 
 
 def _public_url(typed: str | None) -> str | None:

@@ -8,8 +8,8 @@ from starlette.responses import Response
 
 from engine.query.filters import at_address
 from engine.search.model import NotFoundError, Result
-from engine.search.pages import Pages
-from engine.search.results import source_fields, to_result
+from engine.search.pages import Pages, addresses
+from engine.search.results import to_results
 from engine.search.snippets import Marker
 from engine.web import parameters
 from engine.web.limits import client_of
@@ -33,22 +33,18 @@ def count_click(request: Request) -> Response:
         with suppress(NotFoundError):
             hit = _pages(request).one(url)
             if not site.clicks_on_a_page.take((client, hit["_id"])):
-                site.usage.clicked(hit["_source"]["url"])
+                site.usage.clicked(addresses(hit)[0])
     return Response(status_code=204)
 
 
 def most_visited(request: Request) -> list[Visited]:
     """Clicks on a copy count for the page that it has been folded into."""
     clicks, pages = dict(site_of(request).usage.top("click", _CANDIDATES)), _pages(request)
-    body = {"query": at_address(list(clicks)), "size": _CANDIDATES, "_source": ["url", "duplicates"]}
-    sources = [hit["_source"] for hit in pages.search(body)["hits"]["hits"]]
-    visits = {page["url"]: sum(clicks.get(url, 0) for url in {page["url"], *page["duplicates"]}) for page in sources}
-    top = sorted(visits, key=lambda url: (-visits[url], url))[:MOST_VISITED]
-    body = {"query": {"terms": {"url": top}}, "size": MOST_VISITED, "_source": source_fields(snippets=True)}
-    found = {hit["_source"]["url"]: to_result(hit, 0, Marker(())) for hit in pages.search(body)["hits"]["hits"]}
-    return [Visited(visits[url], found[url]) for url in top if url in found]
+    hits = pages.search_unread({"query": at_address(list(clicks)), "size": _CANDIDATES})["hits"]["hits"]
+    visits = {hit["_id"]: sum(clicks.get(url, 0) for url in set(addresses(hit))) for hit in hits}
+    top = sorted(hits, key=lambda hit: (-visits[hit["_id"]], addresses(hit)))[:MOST_VISITED]
+    return [Visited(visits[top[place]["_id"]], page) for place, page in to_results(pages, top, 0, Marker(())).items()]
 
 
 def _pages(request: Request) -> Pages:
-    site = site_of(request)
-    return Pages(site.backend.cluster, site.access.is_operator(request))
+    return site_of(request).service(request).pages

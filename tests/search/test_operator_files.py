@@ -1,6 +1,5 @@
 import pytest
 
-from engine.errors import PardosaError
 from tests.search.library import SITE, page
 
 SYNONYMS = "# Ours\ncar, automobile\n\nnyc, New York City  # The city\ncolour => color\n"
@@ -66,17 +65,24 @@ def test_pins_come_first_once_and_page_like_other_results(pages, files):
         (0, "car automobile", "commas"),
         (0, "a => b => c", "one =>"),
         (0, "a, b -> c", "in place of ->"),
+        (0, "café, bistro", "UTF-8"),
         (1, "fees", "=> URL"),
         (1, "a => b", "not a URL"),
     ],
 )
-def test_a_bad_line_is_named(pages, files, which, line, says):
-    files[which].write_text(f"# Rules\n{line}\n")
-    with pytest.raises(PardosaError, match=f"line 2: .*{says}"):
-        pages.search("car")
+def test_a_bad_line_is_named_once_and_the_other_lines_work(pages, files, caplog, which, line, says):
+    files[which].write_bytes(f"# Rules\n{line}\n".encode("latin-1") + files[which].read_bytes())
+    assert (pages.ranked("nyc"), pages.ranked("bargain")) == (["nyc", "city"], ["fees", "auto"])
+    (said,) = caplog.messages
+    assert f"{files[which]}, line 2: " in said
+    assert says in said
 
 
-def test_a_missing_file_is_named(pages, files):
+def test_a_file_that_goes_missing_is_named_and_its_last_rules_hold(pages, files, caplog):
+    assert pages.ranked("colour") == ["us"]
     files[0].unlink()
-    with pytest.raises(PardosaError, match=r"cannot read .*synonyms"):
-        pages.search("car")
+    assert pages.ranked("colour") == pages.ranked("colour") == ["us"]
+    (said,) = caplog.messages
+    assert f"Cannot read {files[0]}" in said
+    files[0].write_text("")
+    assert pages.ranked("colour") == ["uk"]
