@@ -17,7 +17,7 @@ import tempfile
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import accumulate, cycle
@@ -114,7 +114,7 @@ def _text_site(files: int, megabytes: int) -> Iterator[str]:
         yield seed
 
 
-def beside(site: str, heavy: str, visitors: int, ordinary: dict[str, Sequence[str]], seconds: float) -> bool:
+def beside(site: str, heavy: str, visitors: int, ordinary: Mapping[str, Sequence[str]], seconds: float) -> bool:
     ask, over = getter(f"{site}/api/search"), threading.Event()
     answers: dict[int, list[float]] = defaultdict(list)
 

@@ -46,7 +46,7 @@ def addresses(hit: Json) -> list[str]:
 
 
 def has_preview(hit: Json) -> bool:
-    return {"url", "preview"} <= hit["fields"].keys()
+    return "url" in hit["fields"] and "preview" in hit["fields"]
 
 
 def bytes_to_read(hit: Json) -> int:
