@@ -153,7 +153,7 @@ class _Parser:
 
     def _term(self, token: Token) -> Term | None:
         text = token.text
-        if not (parts := words.split(text)):
+        if not (parts := [part for part in words.split(text) if part.strip(words.JOINERS)]):
             if token.kind in ("phrase", "prefix") or any(ord(character) > 0x2100 for character in text):
                 self._note(f"There is no letter or digit in {text or 'these quotes'}, so it was ignored.", token)
             return None
@@ -164,7 +164,8 @@ class _Parser:
             bare = _CLITIC.sub("", text)
             return replace(term, text=bare) if words.split(bare) else term
         if token.kind == "prefix" and not words.is_unspaced(parts[-1]) and len(parts[-1]) <= _LONGEST_PREFIX:
-            return replace(term, text=text.rstrip("*,;"), kind="prefix")
+            # The server drops joiners from whole words only.
+            return replace(term, text=re.sub(f"[{words.JOINERS}]", "", text).rstrip("*,;"), kind="prefix")
         return replace(term, kind="address" if token.kind == "address" else "phrase")
 
     def _next_is(self, *kinds: str) -> bool:

@@ -7,6 +7,7 @@ start, with its earliest end. Nested from the right, and with parts of one lengt
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from engine.query import words
 from engine.query.dsl import Json
 
 Analyse = Callable[[str, str], Sequence[str]]  # A field and a text, to the index's terms for it.
@@ -32,8 +33,9 @@ class Spans:
             terms = [self._placed(field, term, body.get("filter")) for term in self.analyse(field, body["query"])]
             return [[(0, term) for term in terms]] if terms else []
         if kind == "prefix":
-            known = {word for (_, field), words in self.vocabulary.items() if field == self.field for word in words}
-            terms = [_term(self.field, word) for word in sorted(known) if word.startswith(body["prefix"])]
+            known = {word for (_, field), found in self.vocabulary.items() if field == self.field for word in found}
+            prefix = words.fold(body["prefix"])
+            terms = [_term(self.field, word) for word in sorted(known) if words.fold(word).startswith(prefix)]
             return [[(0, _either(terms))]] if terms else []
         parts = [self._ways(part) for part in body["intervals"]]
         if kind == "any_of":

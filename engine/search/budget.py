@@ -16,6 +16,7 @@ from engine.errors import PardosaError
 
 MB = 2**20
 CHEAP = 4 * MB
+_SURPRISE = 64 * MB  # A costly search is refused only at its start, unless it grows by so much.
 DEADLINE_SECONDS = 20.0
 # Each pair is for one visitor, who may be a whole campus, and for all of them.
 _RUNNING = (3, 6)
@@ -82,7 +83,7 @@ class Scheduler:
             was_cheap = search.cost <= CHEAP
             search.cost += cost
             if search.cost > CHEAP:
-                if was_cheap or cost > CHEAP:
+                if was_cheap or cost > _SURPRISE:
                     rivals = (each for each in self._searches if CHEAP < each.cost <= 2 * search.cost)
                     _refuse_past(_BACKLOG, search, {each: each.cost for each in rivals if each is not search})
                 search.running.clear()
@@ -112,11 +113,6 @@ def charge(cost: int) -> None:
 def give_way() -> None:
     """Between two steps of work that was already charged, so that a cheaper search need not wait for them all."""
     charge(0)
-
-
-def is_costly() -> bool:
-    search = _current.get()
-    return search is not None and search.cost > CHEAP
 
 
 def seconds_left(most: float) -> float:

@@ -7,7 +7,7 @@ field of it, so a search that might find long pages gets only doc values, and `r
 import math
 import re
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -22,7 +22,7 @@ from engine.query.fields import PAGE_FIELDS, stemmed_as
 from engine.query.proximity import Vocabulary
 from engine.query.tree import QueryError, Term
 from engine.search import budget
-from engine.search.model import NotFoundError, NothingCrawledError
+from engine.search.model import MAX_REACH, NotFoundError, NothingCrawledError
 
 MAX_PREFIX_WORDS = 1000
 _HIT_COST = 20_000  # Making one result takes about as long as reading so many bytes.
@@ -61,9 +61,11 @@ class Pages:
     def __init__(self, cluster: Cluster, show_private: bool, timeout: float) -> None:
         self._cluster = cluster
         self._show_private = show_private
-        self._node_seconds = timeout * 2 / 3  # The node gives up before we would take it for hung.
+        self._node_seconds = timeout * 2 / 3
+        self._grace = timeout / 3  # The node has time to say that it gave up, before we take it for hung.
         self._languages: tuple[str, ...] = ()
         self._largest: list[int] = []
+        self._count = MAX_REACH
         self._survey_due = 0.0
         self._analysed = lru_cache(_ANALYSED_TEXTS)(self._ask_for_terms)
 
@@ -76,7 +78,7 @@ class Pages:
     def search(self, body: Json, linked: str = "exclude") -> Json:
         """Where `body` asks for a `_source`, take it from `read`: the hits have it only if that was safe."""
         if body.get("_source") and not self._may_load(body["size"]):
-            budget.charge(body["size"] * _HIT_COST)
+            budget.charge(_HIT_COST * (min(body["size"], self._count) if linked == "exclude" else body["size"]))
             return self.search_unread(body, linked)
         return self._search(body, linked)
 
@@ -89,7 +91,7 @@ class Pages:
         seconds, started = budget.seconds_left(self._node_seconds), time.monotonic()
         bodies = [_unread(body) if body.get("_source") else body for body in bodies]
         lines = b"".join(b"{}\n" + msgspec.json.encode(self._limited(body, seconds)) + b"\n" for body in bodies)
-        action = "_msearch" + "?max_concurrent_searches=1" * budget.is_costly()
+        action = "_msearch?max_concurrent_searches=2"  # Or one search could take all the node's threads.
         replies: list[Json] = self._post(linked, action, lines)["responses"]
         if failed := next((reply for reply in replies if "error" in reply), None):
             if time.monotonic() - started >= seconds:
@@ -136,13 +138,13 @@ class Pages:
         bodies = [{"size": 0, "track_total_hits": True, "query": clause} for clause in clauses]
         return [reply["hits"]["total"]["value"] for reply in self.search_each(bodies)] if bodies else []
 
-    def one(self, url: str, fields: Collection[str] = ()) -> Json:
-        """The hit for a URL, or for the page that it was folded into. With no `fields`, it has only doc values."""
+    def one(self, url: str) -> Json:
+        """The hit for a URL, or for the page that it was folded into. It is not read."""
         body = {"size": 1, "query": filters.at_address(filters.spellings(url))}
-        hits: list[Json] = self.search_unread(body)["hits"]["hits"]
-        for hit in self.read(hits, fields) if fields else hits:
-            return hit
-        raise NotFoundError(f"{url} is not in the index")
+        return _found(self.search_unread(body)["hits"]["hits"], url)
+
+    def read_one(self, hit: Json, fields: Collection[str]) -> Json:
+        return _found(self.read([hit], fields), addresses(hit)[0])
 
     def languages(self, *, fresh: bool = False) -> tuple[str, ...]:
         """The stemmed languages that have pages. A query for all twenty would be slower, and could hold fewer words."""
@@ -181,6 +183,7 @@ class Pages:
             raise NothingCrawledError(self._cluster.index)
         codes = (stemmed_as(bucket["key"]) for bucket in reply["aggregations"]["codes"]["buckets"])
         self._languages = tuple(sorted({code for code in codes if code}))
+        self._count = reply["hits"]["total"]["value"]
         self._largest = [hit["sort"][0] for hit in reply["hits"]["hits"]]
         self._survey_due = time.monotonic() + _SURVEY_SECONDS
 
@@ -234,8 +237,9 @@ class Pages:
     def _post(self, linked: str, action: str, body: Json | bytes) -> Json:
         pages = self._cluster.index
         aliases = {"exclude": pages, "only": linked_alias(pages), "include": f"{pages},{linked_alias(pages)}"}
+        timeout = budget.seconds_left(self._node_seconds) + self._grace
         try:
-            return self._cluster.request("POST", f"/{aliases[linked]}/{action}", body)
+            return self._cluster.request("POST", f"/{aliases[linked]}/{action}", body, timeout=timeout)
         except ClusterError as error:
             if error.kind == "index_not_found_exception":
                 raise NothingCrawledError(pages) from None
@@ -244,6 +248,12 @@ class Pages:
 
 def _unread(body: Json) -> Json:
     return {name: value for name, value in body.items() if name != "_source"} | doc_values(*_FOR_READING)
+
+
+def _found(hits: Iterable[Json], url: str) -> Json:
+    for hit in hits:
+        return hit
+    raise NotFoundError(f"{url} is not in the index")
 
 
 def _batches(hits: Sequence[Json]) -> Iterator[list[Json]]:

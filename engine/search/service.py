@@ -23,7 +23,7 @@ from engine.search import associations, budget, facets, meaning, ranking, sugges
 from engine.search.explain import explain
 from engine.search.model import TOP_SCORE, CachedCopy, NotFoundError, Result, Results, SearchRequest
 from engine.search.operator_files import OperatorFiles
-from engine.search.pages import Pages
+from engine.search.pages import Pages, bytes_to_read
 from engine.search.plan import Plan, TooManyPartsError, mustache, plain_words_query, plan
 from engine.search.results import VOTERS, source_fields, to_results
 from engine.search.snippets import Marker
@@ -32,7 +32,7 @@ _PARTIAL = Note("No page has all of these words. These are the best partial matc
 _TOO_MANY_WORDS = Note("There are too many words to require them all. These are the best matches.")
 _BY_MEANING = Note("No page matches by its words. These are close in meaning.")
 _CLAUSE_COST = 8000
-_MARKING_COST = 20  # For each character of a cached copy.
+_MARKING_COST = 20  # For each byte of a cached copy.
 _NEWEST_FIRST = [{"date": {"order": "desc", "unmapped_type": "date"}}, "_score"]
 
 
@@ -103,7 +103,7 @@ class SearchService:
         return suggestions.complete(self.pages, text, SearchRequest(text, n).n)
 
     def similar(self, url: str, n: int = 10) -> Results:
-        page, n = self.pages.one(url, ["title", "weighty_words"]), SearchRequest("", n).n
+        page, n = self.pages.read_one(self.pages.one(url), ["title", "weighty_words"]), SearchRequest("", n).n
         if (reader := self._keeper.reader()) and (likeness := reader.to_page(page["_id"])):
             others = none_of({"ids": {"values": [page["_id"]]}})
             near = meaning.neighbours(self.pages, likeness, [others], max(n, meaning.NEIGHBOURS))
@@ -121,7 +121,9 @@ class SearchService:
         return self._listed(self._hits(query, n))
 
     def cached_copy(self, url: str, query: str = "") -> CachedCopy:
-        source = self.pages.one(url, RECORD_FIELDS)["_source"]
+        hit = self.pages.one(url)
+        budget.charge(bytes_to_read(hit) * _MARKING_COST)
+        source = self.pages.read_one(hit, RECORD_FIELDS)["_source"]
         quoting = Quoting(source)
         if not quoting.may_copy:
             raise NotFoundError(f"{url} asks that no copy of it be shown")
@@ -129,7 +131,6 @@ class SearchService:
             terms = list(wanted_terms(self._synonyms.current().expand(parse(query).tree)))
         except QueryError:
             terms = []
-        budget.charge(len(source["body"]) * _MARKING_COST)
         record = from_source(source | {name: quoting.field(name) for name in source} | {"unquotable": ()})
         return CachedCopy(record, Marker(terms).all_marks(record.body, record.language))
 

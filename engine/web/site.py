@@ -1,6 +1,7 @@
 """What every request shares."""
 
 import re
+import sys
 from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import Protocol
@@ -47,6 +48,8 @@ class Site:
         self.submissions = RateLimit(burst=30, seconds=10)
         self.all_submissions = RateLimit(burst=120, seconds=1)
         self.submitting = CapacityLimiter(8)  # Threads of their own, so that slow hosts hold up no search.
+        # A cheap search takes the interpreter dozens of times, and would wait 5 ms for a costly one at each.
+        sys.setswitchinterval(0.0005)
         self.scheduler = budget.Scheduler()
         # More threads than the scheduler admits searches, so that a refusal waits for none.
         self.searching = CapacityLimiter(budget.IN_PROGRESS[1] + 16)

@@ -26,7 +26,7 @@ def library(new_library):
 
 
 @pytest.mark.parametrize(("written", "typed"), [pair[:2] for pair in PAIRS])
-@pytest.mark.parametrize("form", ["{}", '"{}"', "{}*", "{} NEAR dolor"])
+@pytest.mark.parametrize("form", ["{}", '"{}"', "{}*", "{}* NEAR dolor", "dolor FOLLOWED BY {}* FOLLOWED BY dolor"])
 def test_the_plain_word_finds_and_marks_it(library, written, typed, form):
     (result,) = library.search(form.format(typed)).results
     shown = written.replace("\u200b", "")
