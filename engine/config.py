@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args
 
 import msgspec
 import platformdirs
@@ -37,14 +37,37 @@ class Secret:
     """Text that stays out of every log and repr."""
 
     def __init__(self, text: str) -> None:
-        self.text = text
+        self._text = text
+
+    @property
+    def text(self) -> str:
+        return self._text
 
     def __repr__(self) -> str:
         return "<secret>"
 
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(self._text)
+
+
+class UnsetError(PardosaError):
+    def __init__(self, variable: str) -> None:
+        super().__init__(f"{FILE_NAME} needs the environment variable {variable}, which is not set")
+
+
+class Unset(Secret):
+    """Names a variable that is not set. Only a command that uses the secret complains."""
+
+    @property
+    def text(self) -> str:
+        raise UnsetError(self._text)
+
 
 class Login(Struct, frozen=True, forbid_unknown_fields=True):
-    username: str | None = None
+    username: Secret | None = None
     password: Secret | None = None
     cookie: Secret | None = None
     headers: dict[str, Secret] = {}
@@ -61,6 +84,7 @@ class Site(Struct, frozen=True, forbid_unknown_fields=True):
     login: Login | None = None
     javascript: bool = False  # Read its pages in a browser.
     probes: Annotated[int, Meta(ge=0, le=100_000)] = 0  # Searches to try on its forms each week.
+    harvest: bool = False  # Its seeds are OAI-PMH base URLs, to be harvested whatever robots.txt disallows.
     publish: bool = False  # Show pages fetched with the login to everyone.
 
 
@@ -82,6 +106,7 @@ class Config(Struct, frozen=True, rename="upper", kw_only=True):
     pardosa_lease_seconds: Annotated[float, Meta(ge=2, le=86_400)] = 60.0
     pardosa_hosts_per_address: Positive = 4
     pardosa_proxy: Secret | None = None
+    pardosa_ca: str | None = None
     pardosa_node_port: Annotated[int, Meta(ge=1, le=65535)] = 9200
     pardosa_node_heap_mb: Annotated[int, Meta(ge=256)] = 1024
     pardosa_hold_days: Amount = 7.0
@@ -110,6 +135,8 @@ class Config(Struct, frozen=True, rename="upper", kw_only=True):
     urllength_limit: Annotated[int, Meta(ge=20, le=8000)] = 4096
     user_agent: str = "Mozilla/5.0 (compatible; pardosa/0.1)"
     sites: tuple[Site, ...] = msgspec.field(default=(), name="site")
+    # Why tables are missing from `sites`. Only a crawl needs them all.
+    site_faults: tuple[str, ...] = msgspec.field(default=(), name="site_faults")
     scrapy: dict[str, Any] = msgspec.field(default_factory=dict, name="scrapy")
 
     @property
@@ -124,15 +151,41 @@ class Config(Struct, frozen=True, rename="upper", kw_only=True):
 SETTINGS = frozenset(field.encode_name for field in msgspec.structs.fields(Config) if field.encode_name.isupper())
 
 
+_NEEDED_BY_FEW = ("PARDOSA_OPERATOR_TOKEN", "PARDOSA_PROXY")
+
+
+class File(NamedTuple):
+    settings: dict[str, Any]
+    sites: tuple[Site, ...]
+    site_faults: tuple[str, ...]
+
+
+def read_file() -> File:
+    settings = _read_toml(Path(FILE_NAME))
+    tables = settings.pop("SITE", [])
+    _reject_unknown(settings, SETTINGS | SCRAPY_SETTINGS | {"site"}, FILE_NAME)
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        return File(settings, (), (f"{FILE_NAME}: write each site as [[site]], with two brackets",))
+    sites, faults = [], []
+    for number, table in enumerate(tables, start=1):
+        where = f"{FILE_NAME}, site {number}"
+        # Every command stops for this one: it may name the index or the cluster that was meant.
+        if misplaced := next((name.upper() for name in table if name.upper() in SETTINGS | SCRAPY_SETTINGS), None):
+            raise PardosaError(f"{where}: {misplaced} is not for one site. Move it above the first [[site]]")
+        try:
+            sites.append(_site(table, where))
+        except PardosaError as error:
+            faults.append(str(error))
+    return File(settings, tuple(sites), tuple(faults))
+
+
 def load(overrides: Mapping[str, Any] | None = None) -> Config:
     """`overrides` are the `-s` values."""
-    from_file = _read_file(Path(FILE_NAME))
-    tables = from_file.pop("SITE", [])
+    from_file, sites, site_faults = read_file()
     known = SETTINGS | SCRAPY_SETTINGS
-    _reject_unknown(from_file, known | {"site"}, FILE_NAME)
     _reject_unknown(overrides or {}, known, "-s")
     values = from_file | {name: os.environ[name] for name in known if os.environ.get(name)} | dict(overrides or {})
-    values = {name: _with_secrets(value) for name, value in values.items()}
+    values = {name: _with_secrets(value, may_be_unset=name in _NEEDED_BY_FEW) for name, value in values.items()}
     if isinstance(servers := values.get("ELASTICSEARCH_SERVERS"), str):
         values["ELASTICSEARCH_SERVERS"] = re.findall(r"[^\s,]+", servers)
     config = _convert({name: values.pop(name) for name in SETTINGS & values.keys()}, Config, "setting")
@@ -140,17 +193,14 @@ def load(overrides: Mapping[str, Any] | None = None) -> Config:
         raise PardosaError("ELASTICSEARCH_INDEX takes up to 100 lower-case letters, digits, '_', '.' and '-'")
     if not re.fullmatch(r"[ -~]+", config.user_agent):
         raise PardosaError("USER_AGENT is one line of ASCII, since it is sent as a header")
-    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise PardosaError(f"{FILE_NAME}: write each site as [[site]], with two brackets")
-    sites = tuple(_site(table, f"{FILE_NAME}, site {number}") for number, table in enumerate(tables, start=1))
-    return msgspec.structs.replace(config, sites=sites, scrapy=values)
+    return msgspec.structs.replace(config, sites=sites, site_faults=site_faults, scrapy=values)
 
 
 def as_environment(config: Config) -> dict[str, str]:
     """The environment in which a child process, started in this folder, has the same settings."""
     environment = dict(os.environ)
     for name, value in ({name: getattr(config, name.lower()) for name in SETTINGS} | config.scrapy).items():
-        if isinstance(value, Secret | tuple):
+        if isinstance(value, Secret | tuple) and not isinstance(value, Unset):
             environment[name] = value.text if isinstance(value, Secret) else ",".join(value)
         elif isinstance(value, str | int | float):
             environment[name] = str(value)
@@ -173,7 +223,7 @@ def _default_home() -> Path:
     return platformdirs.user_data_path("pardosa", appauthor=False)
 
 
-def _read_file(path: Path) -> dict[str, Any]:
+def _read_toml(path: Path) -> dict[str, Any]:
     if not path.exists():
         return {}
     try:
@@ -185,8 +235,6 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 def _site(table: dict[str, Any], where: str) -> Site:
     table = {name.lower(): value for name, value in table.items()}
-    if misplaced := next((name for name in table if name.upper() in SETTINGS | SCRAPY_SETTINGS), None):
-        raise PardosaError(f"{where}: {misplaced.upper()} is not for one site. Move it above the first [[site]]")
     _reject_unknown(table, Site.__struct_fields__, where)
     if isinstance(table.get("login"), dict):
         _reject_unknown(table["login"], Login.__struct_fields__, f"{where}, login")
@@ -198,21 +246,23 @@ def _site(table: dict[str, Any], where: str) -> Site:
         table[name] = table[name].replace("\xa0", " ") if isinstance(table[name], str) else table[name]
     if table.get("scope", "folder") not in get_args(ScopeName):
         raise PardosaError(f"{where}: scope is one of {', '.join(get_args(ScopeName))}, not '{table['scope']}'")
-    site = _convert(_with_secrets(table), Site, where)
+    site = _convert({name: _with_secrets(it, may_be_unset=name == "login") for name, it in table.items()}, Site, where)
     if not site.seeds:
         raise PardosaError(f"{where}: seeds is empty")
     return site
 
 
-def _with_secrets(value: Any) -> Any:
+def _with_secrets(value: Any, *, may_be_unset: bool) -> Any:
     """Replaces each `{ env = "NAME" }` with that environment variable."""
     if not isinstance(value, dict):
         return value
     if value.keys() != {"env"}:
-        return {name: _with_secrets(inner) for name, inner in value.items()}
-    if (name := str(value["env"])) not in os.environ:
-        raise PardosaError(f"{FILE_NAME} needs the environment variable {name}, which is not set")
-    return os.environ[name]
+        return {name: _with_secrets(inner, may_be_unset=may_be_unset) for name, inner in value.items()}
+    if (name := str(value["env"])) in os.environ:
+        return os.environ[name]
+    if may_be_unset:
+        return Unset(name)
+    raise UnsetError(name)
 
 
 def _reject_unknown(names: Iterable[str], known: Iterable[str], where: str) -> None:
@@ -225,7 +275,9 @@ def _reject_unknown(names: Iterable[str], known: Iterable[str], where: str) -> N
 
 def _convert(values: dict[str, Any], kind: type[T], where: str) -> T:
     try:
-        return msgspec.convert(values, kind, strict=False, dec_hook=lambda _, value: Secret(str(value)))
+        return msgspec.convert(
+            values, kind, strict=False, dec_hook=lambda _, it: it if isinstance(it, Unset) else Secret(str(it))
+        )
     except msgspec.ValidationError as error:
         problem, _, path = str(error).replace("`", "").partition(" - at $.")
         raise PardosaError(f"{where} {path}: {problem}" if path else f"{where}: {problem}") from None

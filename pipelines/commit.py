@@ -5,14 +5,11 @@ from typing import Any, Self
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 
+from engine.crawl import seeding
 from engine.crawl.batcher import Batcher
 from engine.crawl.context import crawl_of
-from engine.frontier import seeds
 from engine.frontier.visits import Visit
 from engine.index.documents import RECORD_FIELDS
-from engine.policy import landings
-from engine.policy.outcomes import REDIRECTS
-from engine.upkeep.rescope import rescope
 
 
 class CommitStage:
@@ -32,20 +29,7 @@ class CommitStage:
 
     async def _commit(self, visits: list[Visit]) -> list[Visit]:
         crawl = self._crawl
-        await crawl.patiently(lambda: self._follow_seeds(visits))
+        await crawl.patiently(lambda: seeding.follow_redirects(crawl, visits))
         hosts_with_news = await crawl.patiently(lambda: crawl.ledger.commit(visits))
         crawl.on_commit({visit.known.id for visit in visits}, hosts_with_news)
         return visits
-
-    def _follow_seeds(self, visits: list[Visit]) -> None:
-        crawl, widened = self._crawl, []
-        for visit in visits:
-            known, outcome = visit.known, visit.result.outcome
-            if outcome in REDIRECTS and (seed := crawl.scope.starts.get(known.url)):
-                target = visit.found[0].address
-                if wider := landings.after_redirect(seed, known.url, target, outcome, had_page=known.has_copy):
-                    widened.append(wider)
-        if widened:  # All at once, since each change of scope costs as much as there are seeds.
-            seeds.store(crawl.database, {seed.url: seed for seed in widened}.values())
-            crawl.load_scope()
-            rescope(crawl.database, crawl.admission)

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 
+from engine import config as configuration
 from engine.commands import main
 from engine.commands._lifeline import Lifeline, when_cut
 from engine.errors import PardosaError
@@ -35,9 +36,9 @@ class CrawlerBeside:
     def _supervise(self) -> None:
         pause = _POLL_SECONDS
         while not self._closed.is_set():
-            if not self._has_seeds():
+            if reason := self._reason_to_wait():
                 self.state = "waiting for a first site"
-                self._stores.say_once("There is nothing to crawl yet. Add a site with: pardosa crawl URL")
+                self._stores.say_once(reason)
                 self._closed.wait(_POLL_SECONDS)
                 continue
             started = time.monotonic()
@@ -49,11 +50,16 @@ class CrawlerBeside:
                 self._stores.say(f"The crawler ended with status {status}. It starts again in {pause:.0f} s.")
                 self._closed.wait(pause)
 
-    def _has_seeds(self) -> bool:
+    def _reason_to_wait(self) -> str | None:
         try:
-            return bool(self._stores.config.sites or seeds.load_scope(self._stores.database).seeds)
-        except PardosaError:
-            return True  # The crawler will say what is wrong.
+            file = configuration.read_file()
+            if (file.sites and not file.site_faults) or seeds.load_scope(self._stores.database).seeds:
+                return None
+        except PardosaError as error:
+            return f"The crawler waits: {error}"
+        if file.site_faults:
+            return f"The crawler waits: {file.site_faults[0]}"
+        return "There is nothing to crawl yet. Add a site with: pardosa crawl URL"
 
     def _crawl(self) -> int:
         self.state = "running"

@@ -2,25 +2,28 @@
 
 import asyncio
 import os
+import re
 import shutil
+import sys
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scrapy.http import Response
 
-from engine.crawl.browser_network import Network
 from engine.crawl.context import Crawl
 from engine.crawl.headers import content_type
+from engine.crawl.network import Network
 from engine.errors import PardosaError, UnreadableError
+from engine.index import account
 from engine.policy.outcomes import Outcome, Result
 from pipelines.extractors import formats, html
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser as Chromium
     from playwright.async_api import Playwright
-
-    from engine.crawl.fetcher import Fetcher
 
 _TABS = 6
 _PROGRAMS = (
@@ -38,21 +41,29 @@ _SEALED = (
     "--js-flags=--max-old-space-size=512",
     "--disable-gpu",
 )
+_LAUNCHER = str(Path(__file__).with_name("browser_launcher.sh"))
+_NO_SANDBOX = re.compile(r"sandboxing failed|usable sandbox|SUID sandbox|new namespace|zygote_host|credentials\.cc")
 _INHERITED = ("PATH", "HOME", "TMPDIR", "LANG", "LC_", "LD_", "XDG_")  # What runs strangers' code gets no secrets.
+
+
+def find_program(site: str) -> str:
+    needs = f"{site} has javascript = true, which needs"
+    if find_spec("playwright") is None:
+        raise PardosaError(f"{needs} the browser extra. In your clone of Pardosa, run: pip install '.[browser]'")
+    program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
+    if program is None:
+        raise PardosaError(f"{needs} Chromium or Chrome on the PATH. On Debian: apt-get install chromium")
+    return program
 
 
 class Browser:
     """Chromium starts with the first page that needs it, and again if it has died."""
 
-    def __init__(self, fetcher: "Fetcher", crawl: Crawl, site: str) -> None:
-        needs = f"{site} has javascript = true, which needs"
-        if find_spec("playwright") is None:
-            raise PardosaError(f"{needs} the browser extra: pip install 'pardosa[browser]'")
-        self._program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
-        if self._program is None:
-            raise PardosaError(f"{needs} Chromium or Chrome on the PATH. On Debian: apt-get install chromium")
+    def __init__(self, network: Network, crawl: Crawl, site: str) -> None:
+        self._program = find_program(site)
+        self._say = crawl.stores.say_once
         self._user_agent = crawl.config.user_agent
-        self._network = Network(fetcher, crawl)
+        self._network = network
         self._tabs = asyncio.Semaphore(_TABS)
         self._starting = asyncio.Lock()
         self._playwright: Playwright | None = None
@@ -99,16 +110,33 @@ class Browser:
             if self._chromium is None or not self._chromium.is_connected():
                 self._playwright = self._playwright or await async_playwright().start()
                 try:
-                    self._chromium = await self._playwright.chromium.launch(
-                        executable_path=self._program,
-                        args=_SEALED,
-                        env={name: value for name, value in os.environ.items() if name.startswith(_INHERITED)},
-                        chromium_sandbox=os.geteuid() != 0,  # Chromium has no sandbox for root.
-                        handle_sigint=False,
-                    )
+                    self._chromium = await self._launch(self._playwright)
                 except Error as error:
                     raise PardosaError(f"{self._program} did not start: {_first_line(error)}") from None
             return self._chromium
+
+    async def _launch(self, playwright: "Playwright") -> "Chromium":
+        from playwright.async_api import Error
+
+        environment: dict[str, str | float | bool] = {
+            name: value for name, value in os.environ.items() if name.startswith(_INHERITED)
+        }
+        if nobody := account.process_options():
+            environment |= {"PARDOSA_PYTHON": sys.executable, "PARDOSA_CHROMIUM": self._program}
+            environment |= {"PARDOSA_USER": str(nobody["user"]), "PARDOSA_GROUP": str(nobody["group"])}
+        program = _LAUNCHER if nobody else self._program
+        launch = partial(
+            playwright.chromium.launch, executable_path=program, args=_SEALED, env=environment, handle_sigint=False
+        )
+        try:
+            return await launch(chromium_sandbox=True)
+        except Error as error:
+            # Without its sandbox, an ordinary user's Chromium would have that user's files within reach.
+            if not nobody or not _NO_SANDBOX.search(str(error)):
+                raise
+        chromium = await launch(chromium_sandbox=False)
+        self._say("This machine allows Chromium no sandbox. It runs without one, as the user nobody.")
+        return chromium
 
 
 def _has_scripts(markup: bytes) -> bool:

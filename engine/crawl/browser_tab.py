@@ -10,8 +10,8 @@ from playwright.async_api import BrowserContext, Error, Page, Request, Route
 from scrapy.http import Response
 
 from engine import urls
-from engine.crawl.browser_network import Network
 from engine.crawl.headers import header
+from engine.crawl.network import Network
 from engine.policy import outcomes
 from engine.policy.outcomes import HOST_TROUBLE, Outcome, Result
 from pipelines.extractors.decoding import decode

@@ -1,7 +1,9 @@
 """What the parts of one crawl share."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 from scrapy.crawler import Crawler
@@ -9,13 +11,13 @@ from xxhash import xxh3_64_intdigest
 
 from engine.config import FILE_NAME
 from engine.crawl.logins import Logins
-from engine.frontier import seeds
+from engine.frontier import reservations, seeds
 from engine.frontier.database import StateError
 from engine.frontier.hosts import Focus
 from engine.frontier.ledger import Ledger
 from engine.frontier.runs import Run
 from engine.policy.revisit import DAY
-from engine.policy.scope import Scope
+from engine.policy.scope import Scope, Seed
 from engine.upkeep.stores import Stores
 
 T = TypeVar("T")
@@ -30,6 +32,8 @@ class Crawl:
         self.run = run
         self.forever = forever
         self.chosen = chosen
+        self.sites = self.config.sites  # A continuous crawl reads them again.
+        self._reported: set[str] = set()
         self.revisit_all = False
         self.fault: Exception | None = None  # What ended the crawl early.
         self.on_commit: Callable[[set[int], set[int]], None] = lambda _urls, _hosts: None
@@ -42,9 +46,12 @@ class Crawl:
         self.admission = seeds.load_admission(self.database, self.config)
         self.scope: Scope = self.admission.scope
         self.ledger.use(self.admission)
-        self.logins = Logins(self.config, self.scope)
+        self.logins = Logins(self.sites, self.scope)
         self.focus = self._focus()
-        self.run.focus = xxh3_64_intdigest(repr(self.focus and sorted(self.focus)).encode()) >> 1
+        focus = xxh3_64_intdigest(repr((self.forever, self.focus and sorted(self.focus))).encode()) >> 1
+        if focus != self.run.focus and self.run.kind == "crawl" and not self.forever:
+            reservations.reserve(self.database, self.run, self.focus)
+        self.run.focus = focus
 
     def due_by(self) -> float:
         """A crawl that will end leaves what falls due after its start, or a large one would never end."""
@@ -73,11 +80,24 @@ class Crawl:
     def _focus(self) -> Focus:
         asked = [it for it in self.scope.seeds if (not it.paused if self.chosen is None else it.url in self.chosen)]
         wanted = [seed for seed in asked if not self.logins.lacks(seed.url)]
-        if left := [seed.url for seed in asked if self.logins.lacks(seed.url)]:
-            self.stores.say_once(f"Not crawled, since the login is in another folder's {FILE_NAME}: {' '.join(left)}")
+        self._report([seed for seed in asked if self.logins.lacks(seed.url)])
         if wanted and len(wanted) == len(self.scope.seeds):
             return None
         return {root for seed in wanted for root in seed.roots()}
+
+    def _report(self, without_login: list[Seed]) -> None:
+        left = defaultdict(list)
+        for seed in without_login:
+            if seed.url in self.logins.faults:
+                left[str(self.logins.faults[seed.url])].append(seed.url)
+            elif seed.source != str(Path(FILE_NAME).absolute()):
+                left[f"the login is in another folder's {FILE_NAME}"].append(seed.url)
+            else:
+                left[f"its login has not been read from {FILE_NAME}"].append(seed.url)
+        lines = {f"Not crawled, since {cause}: {' '.join(addresses)}" for cause, addresses in left.items()}
+        for line in sorted(lines - self._reported):
+            self.stores.say(line)
+        self._reported = lines
 
 
 def crawl_of(crawler: Crawler) -> Crawl:

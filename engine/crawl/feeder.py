@@ -7,13 +7,15 @@ from contextlib import suppress
 
 from scrapy.crawler import Crawler
 
+from engine.config import Site
 from engine.crawl.context import Crawl
 from engine.crawl.fetched import Fetched
 from engine.crawl.fetcher import Fetcher
 from engine.crawl.host import Host, Services
 from engine.crawl.housekeeper import Housekeeper
+from engine.crawl.reloading import Reloader
 from engine.crawl.window import Window
-from engine.frontier import hosts, seeds
+from engine.frontier import hosts, reservations, seeds
 from engine.frontier.database import StateError
 from engine.policy.outcomes import Outcome, Result
 
@@ -38,6 +40,9 @@ class Feeder:
         self._share = MAX_HOSTS
         self._look_round_at = 0.0
         self._claiming = False
+        self._reserved: hosts.Focus = ()  # For crawls that will end, if this one will not.
+        self._reloader = Reloader(crawl) if crawl.forever else None
+        self._reloading: asyncio.Task[None] | None = None
         crawl.on_commit = self._committed
 
     async def run(self) -> None:
@@ -47,7 +52,8 @@ class Feeder:
                 await self._crawl.patiently(self._tend)
                 if not self._working and not self._crawl.forever and await self._crawl.patiently(self._is_done):
                     return
-                self._housekeeper.tend(idle=not self._working)
+                if self._reserved == ():  # Otherwise the other crawl reviews, and so counts what is removed.
+                    self._housekeeper.tend(idle=not self._working)
                 self._changed.clear()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_POLL_SECONDS):
@@ -55,6 +61,8 @@ class Feeder:
         finally:
             for _, task in self._working.values():
                 task.cancel()
+            if self._reloading:
+                self._reloading.cancel()
 
     def close(self) -> None:
         """After the pipelines have drained. A lease that cannot be given back runs out with this process."""
@@ -72,18 +80,26 @@ class Feeder:
                 del self._working[key], self._unreleased[key]
         if seeds.scope_version(database) != crawl.scope_version:
             crawl.load_scope()
-            crawl.scope_changed_at = time.monotonic()
-            for host, _ in self._working.values():
-                host.look_again(afresh=True)
+            self._scope_has_changed()
         for key in self._working.keys() & hosts.take_urgent(database, crawl.run):
             self._working[key][0].look_again(urgent=True)
         if time.monotonic() >= self._look_round_at:
             self._look_round()
+        if crawl.forever:
+            self._reserved = reservations.reserved(database)
+            for host, _ in self._working.values() if self._reserved != () else ():
+                if hosts.is_within(host.lease, self._reserved):
+                    host.give_way()
+        if self._reloading:
+            if not self._reloading.done():
+                return
+            reloading, self._reloading = self._reloading, None
+            reloading.result()
         if self._claiming:  # The connection failed, perhaps after the claim had been stored.
             hosts.abandon(database, crawl.run, keeping=self._working.keys())
         room, self._claiming = max(self._share - len(self._working), 0), True
         lost = [key for key, (host, _) in self._working.items() if host.lease.term != crawl.run.term]
-        leases = hosts.claim(database, crawl.run, crawl.focus, crawl.due_by(), room, besides=lost)
+        leases = hosts.claim(database, crawl.run, crawl.focus, crawl.due_by(), room, lost, self._reserved)
         self._claiming = False
         for lease in random.sample(leases, len(leases)):
             host = self._unreleased[lease.id] = Host(self._services, lease)
@@ -101,7 +117,24 @@ class Feeder:
         for place, host in enumerate(reversed(staying)):
             has_had_its_turn = len(self._working) >= MAX_HOSTS and time.monotonic() - host.since > _TURN_SECONDS
             host.yielding = has_had_its_turn or place >= self._share
+        if self._reloader and not self._reloading and (sites := self._reloader.edited_sites()) is not None:
+            self._reloading = asyncio.create_task(self._reload(self._reloader, sites))
         self._look_round_at = time.monotonic() + _LOOK_ROUND_SECONDS
+
+    async def _reload(self, reloader: Reloader, sites: tuple[Site, ...]) -> None:
+        """No host is leased meanwhile. Visits under a login end first, so that none is stored by the wrong rules."""
+        for host, task in list(self._working.values()):
+            if any(seed.needs_login for seed in self._crawl.scope.seeds_on(host.lease.name)):
+                host.give_way()
+                await asyncio.wait([task])
+        await reloader.apply(sites)
+        self._services.fetcher.unreachable_robots.clear()
+        self._scope_has_changed()
+
+    def _scope_has_changed(self) -> None:
+        self._crawl.scope_changed_at = time.monotonic()
+        for host, _ in self._working.values():
+            host.look_again(afresh=True)
 
     def _is_done(self) -> bool:
         crawl = self._crawl

@@ -46,5 +46,8 @@ class Gate:
     def touch(self, ago: float = 0.0) -> None:
         self._last_used = max(self._last_used, time.monotonic() - ago)
 
+    def reset(self, delay: float) -> None:
+        self.delay, self._last_used, self._paused_until = delay, float("-inf"), 0.0
+
     def pause(self, seconds: float) -> None:
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)

@@ -9,6 +9,7 @@ from scrapy.http import Response
 from engine import urls
 from engine.frontier.visits import Validators
 from engine.model import Directives
+from engine.policy import outcomes
 from engine.upkeep.prints import signed_hash
 from pipelines.extractors import directives
 
@@ -25,6 +26,11 @@ def content_type(response: Response) -> str:
 def location(response: Response) -> str | None:
     value = response.headers.get(b"Location")
     return urls.resolve(response.url, quote(value, safe=punctuation)) if value else None
+
+
+def redirect_target(response: Response) -> str | None:
+    result = outcomes.of_status(response.status)
+    return location(response) if result and result.outcome in outcomes.REDIRECTS else None
 
 
 def asked_by(response: Response) -> Directives:

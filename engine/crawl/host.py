@@ -4,10 +4,12 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 
 from scrapy.http import Response
 
 from engine.crawl import sources
+from engine.crawl.bounces import Bounces
 from engine.crawl.context import Crawl
 from engine.crawl.fetched import Fetched
 from engine.crawl.fetcher import Fetcher
@@ -15,6 +17,7 @@ from engine.crawl.jobs import Job, Jobs
 from engine.crawl.memory import HostMemory
 from engine.crawl.permission import Permission
 from engine.crawl.retries import Retries
+from engine.crawl.sources import oai
 from engine.crawl.window import Window
 from engine.frontier import hosts
 from engine.policy import order, politeness
@@ -43,12 +46,13 @@ class Host:
         self._jobs = Jobs(crawl.database, lease.id)
         self._memory = HostMemory(crawl.database, lease)
         self._gate = services.fetcher.gate(lease.name)
-        services.fetcher.set_delay(self._gate, lease.name, lease.crawl_delay)
         self._gate.pause(lease.next_allowed_at - crawl.database.now())
         self._gate.term = lease.term
         if lease.abandoned_at:
             self._gate.touch(ago=crawl.database.now() - lease.abandoned_at)
         self._permission = Permission(crawl, services.fetcher, lease, self._gate)
+        self._permission.set_pace()
+        self._bounces = Bounces(crawl, services.fetcher.cookies, self._jobs)
         self._retries = Retries(crawl, self._gate, self._jobs)
         self._probe: int | None = None
 
@@ -59,6 +63,8 @@ class Host:
 
     async def work(self) -> None:
         self._server = await self._services.fetcher.servers.of(self.lease)
+        if self._permission.is_parked and (job := await self._crawl.patiently(self._peek)):
+            await self._permission.fetch_while_parked(job.address)
         async with asyncio.TaskGroup() as self._visits:
             while not self.yielding and not self.is_lost and self._gate.remaining() <= politeness.PATIENCE:
                 job = await self._crawl.patiently(self._peek)
@@ -73,7 +79,12 @@ class Host:
         self._jobs.look_again(afresh=urgent or afresh or self._gate.delay > 0)
         if urgent:
             self._retries.forgive()
-            self._permission.forget_failures()
+        if afresh:  # The site's delay may have changed.
+            self._permission.set_pace()
+        self._gate.notify()
+
+    def give_way(self) -> None:
+        self.yielding = True
         self._gate.notify()
 
     def release(self) -> None:
@@ -84,21 +95,22 @@ class Host:
         self._memory.save()
         wait, database = self._gate.remaining(), self._crawl.database
         allowed_at = database.now() + max(wait, 0)
+        not_before = allowed_at - politeness.PATIENCE / 2 if wait > politeness.PATIENCE / 2 else order.URGENT
+        if self._permission.is_parked:
+            not_before = min(not_before, self._permission.next_reading())
         hosts.release(
             database,
             self._crawl.run,
             self.lease.id,
             due_by=self._due_by(),
-            not_before=allowed_at - politeness.PATIENCE / 2 if wait > politeness.PATIENCE / 2 else order.URGENT,
+            not_before=not_before,
             next_allowed_at=allowed_at,
             missing_gist=self._memory.missing_gist,
             barren=self._memory.traps.barren or None,
         )
 
     def _due_by(self) -> float:
-        focus = self._crawl.focus
-        chosen = focus is None or self.lease.name in focus or self.lease.root in focus
-        return self._crawl.due_by() if chosen else order.URGENT
+        return self._crawl.due_by() if hosts.is_within(self.lease, self._crawl.focus) else order.URGENT
 
     def _peek(self) -> Job | None:
         if self.is_lost:
@@ -110,7 +122,7 @@ class Host:
     async def _advance(self, job: Job) -> None:
         """Takes one step towards the job's outcome, or waits for the chance to."""
         gate, permission = self._gate, self._permission
-        if not permission.is_known(job.address) and not await permission.recall(job.address, urgent=job.known.urgent):
+        if not await permission.is_known(job.address, urgent=job.known.urgent):
             if await self._gate_is_open():
                 await permission.fetch(job.address)
                 await self._remember_pause()
@@ -128,7 +140,8 @@ class Host:
         self._jobs.take(job)
         if refusal:
             self._server.places.release()
-            self._visits.create_task(self._conclude(job, self._crawl.database.now(), refusal))
+            answer = job.via[0] if job.is_away else refusal
+            self._visits.create_task(self._conclude(job, self._crawl.database.now(), answer))
             return
         if job.known.role == Role.GUESS and not job.known.history and not job.attempt:
             self._probe = job.known.id  # Its answer decides what a soft 404 looks like, so pages wait for it.
@@ -167,17 +180,35 @@ class Host:
     async def _visit(self, job: Job) -> None:
         at = self._crawl.database.now()
         try:
-            answer = await self._services.fetcher.fetch(job.address, job.known.conditions)
-            again = self._retries.reconsider(job, answer)
+            answer = await self._ask(job)
         finally:
             self._gate.leave()
             self._server.places.release()
-        if again:
+        if answer is None:
             self._probe = None
             self._services.window.leave()
             await self._remember_pause()
         else:
             await self._conclude(job, at, answer)
+
+    async def _ask(self, job: Job) -> Response | Result | None:
+        """None if the URL needs another request, which then waits for its turn."""
+        fetcher = self._services.fetcher
+        # Of a cookie check's own URLs, only the headers matter.
+        headers, at_most = ({}, 1) if job.is_away else (job.known.conditions, None)
+        answer = await fetcher.fetch(job.address, headers, at_most, job.via)
+        if isinstance(answer, Response) and (
+            hop := await self._crawl.patiently(partial(self._bounces.next_hop, job, answer))
+        ):
+            self._jobs.follow(hop)
+            return None
+        if job.is_away:
+            if self._retries.reconsider(job, answer):
+                return None
+            answer, job = job.via[0], job._replace(address=job.via[0].url, via=())
+        if isinstance(answer, Response):
+            answer = await oai.past_redirects(fetcher.network, job.known, answer)
+        return None if self._retries.reconsider(job, answer) else answer
 
     async def _remember_pause(self) -> None:
         """A pause beyond the delay must outlast a crash."""

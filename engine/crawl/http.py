@@ -17,7 +17,7 @@ from scrapy.http import Response
 from yarl import URL
 
 from engine import urls
-from engine.crawl import sources
+from engine.crawl import certificates, sources
 from engine.crawl.context import Crawl, crawl_of
 from engine.crawl.guard import CONNECT_SECONDS, FetchError, Guard
 from engine.crawl.tunnel import Proxy, Tunnelling
@@ -50,7 +50,9 @@ class HttpHandler:
         proxy = Proxy.of(crawl.config)
         connector = partial(Tunnelling, proxy) if proxy else aiohttp.TCPConnector
         self._session = aiohttp.ClientSession(
-            connector=connector(resolver=self._guard, limit=0, ttl_dns_cache=300),
+            connector=connector(
+                resolver=self._guard, ssl=certificates.trusting(crawl.config), limit=0, ttl_dns_cache=300
+            ),
             request_class=_Request,
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=self._seconds, sock_connect=CONNECT_SECONDS),
@@ -78,8 +80,7 @@ class HttpHandler:
         except TimeoutError:
             raise FetchError.too_slow(self._seconds) from None
         except aiohttp.ClientConnectorCertificateError as error:
-            problem = getattr(error.certificate_error, "verify_message", error.certificate_error)
-            raise FetchError(Outcome.BAD_CERTIFICATE, str(problem)) from None
+            raise FetchError(Outcome.BAD_CERTIFICATE, certificates.problem(error.certificate_error)) from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise FetchError(Outcome.UNREACHABLE, cause_of(error)) from None
 

@@ -4,6 +4,9 @@ import time
 from collections import deque
 from typing import NamedTuple
 
+from scrapy.http import Response
+
+from engine import urls
 from engine.frontier import queue
 from engine.frontier.database import Database
 from engine.frontier.queue import Known
@@ -16,6 +19,12 @@ class Job(NamedTuple):
     address: str
     attempt: int = 0
     not_before: float = 0.0
+    via: tuple[Response, ...] = ()  # The redirects of a cookie check so far.
+
+    @property
+    def is_away(self) -> bool:
+        """Whether this request is a hop of a cookie check, and not for the URL itself."""
+        return bool(self.via) and urls.key(self.address) != urls.key(self.via[0].url)
 
 
 class Jobs:
@@ -45,13 +54,16 @@ class Jobs:
         return self._ahead[0] if self._ahead else None
 
     def take(self, job: Job) -> None:
-        (self._retries if job.attempt else self._ahead).remove(job)
+        (self._retries if job.attempt or job.via else self._ahead).remove(job)
         self.taken.add(job.known.id)
         self._in_hand = job.known.is_in_hand
 
     def retry(self, job: Job, after: float) -> None:
         self._retries.append(job._replace(attempt=job.attempt + 1, not_before=time.monotonic() + after))
         self._retries.sort(key=lambda waiting: waiting.not_before)
+
+    def follow(self, hop: Job) -> None:
+        self._retries.insert(0, hop._replace(not_before=0.0))
 
     def next_retry_in(self) -> float | None:
         return self._retries[0].not_before - time.monotonic() if self._retries else None

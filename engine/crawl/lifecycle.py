@@ -1,6 +1,7 @@
 """What happens before Scrapy starts and after it stops."""
 
 import resource
+import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,14 +10,16 @@ from typing import NamedTuple, get_args
 import sqlalchemy as sql
 
 from engine.config import ScopeName
-from engine.crawl import seeding
+from engine.crawl import certificates, logins, seeding
 from engine.crawl.context import Crawl
+from engine.crawl.logins import Logins
 from engine.crawl.tunnel import Proxy
 from engine.errors import PardosaError
-from engine.frontier import discovery, queue, redirects, runs
+from engine.frontier import discovery, hosts, queue, redirects, reservations, runs, seeds
 from engine.frontier.runs import Run
 from engine.frontier.tables import urls
 from engine.index import reading
+from engine.policy import robots
 from engine.policy.admission import Found
 from engine.policy.order import FIRST
 from engine.policy.outcomes import Outcome
@@ -28,6 +31,7 @@ from engine.upkeep.review import REMOVED
 from engine.upkeep.stores import UPKEEP, Stores
 
 _ENTERED = "entered scope"
+_HANDOVER_SECONDS = 5.0
 _WORKING = (Outcome.ADDED, Outcome.CHANGED, Outcome.UNCHANGED, Outcome.LISTING)
 
 
@@ -46,22 +50,33 @@ def begin(stores: Stores, request: Request) -> tuple[Crawl, list[str]]:
         raise PardosaError(f"scope is one of {', '.join(get_args(ScopeName))}, not '{request.scope}'")
     if request.revisit not in ("due", "all"):
         raise PardosaError(f"revisit is due or all, not '{request.revisit}'")
-    Proxy.of(stores.config)  # A mistake in it is reported now, not once for each URL.
+    # A mistake in these is reported now, not once for each URL.
+    Proxy.of(stores.config)
+    if stores.config.pardosa_ca:
+        certificates.trusting(stores.config)
     database = stores.database
     if stores.config.uses_local_node and any(map(runs.is_elsewhere, runs.living(database))):
         raise PardosaError("another machine is working on this crawl. Give both one cluster in ELASTICSEARCH_SERVERS")
-    named = seeding.update(stores, request.seeds, request.scope)
+    named = _update_seeds(stores, request)
     with database.exclusive(UPKEEP):
         compared = reconcile(stores)
     crawl = Crawl(stores, Run(database, "crawl"), frozenset(named) if request.seeds else None, forever=request.forever)
-    hide_unpublished(stores, crawl.scope, crawl.logins.is_private)
-    rescope(database, crawl.admission)
-    _enter_scope(crawl, afresh=compared)
     crawl.revisit_all = request.revisit == "all"
-    queue.reopen(database, crawl.focus, crawl.run.started_at, everything=crawl.revisit_all)
-    _retry_failed(crawl, named)
+    if not request.forever:
+        _await_handover(crawl)
+    take_up_scope(crawl, named, afresh=compared, everything=crawl.revisit_all)
+    hosts.wake_slower_than(database, crawl.focus, robots.LIFETIME)  # Their robots.txt may be due.
     _allow_many_sockets()
     return crawl, named
+
+
+def take_up_scope(crawl: Crawl, named: Sequence[str], *, afresh: bool = False, everything: bool = False) -> None:
+    """At the start, and again when a continuous crawl finds pardosa.toml edited."""
+    hide_unpublished(crawl.stores, crawl.scope, crawl.logins.is_private)
+    rescope(crawl.database, crawl.admission)
+    _enter_scope(crawl, afresh=afresh)
+    queue.reopen(crawl.database, crawl.focus, crawl.run.started_at, everything=everything)
+    _retry_failed(crawl, named)
 
 
 def finish(crawl: Crawl) -> None:
@@ -75,6 +90,34 @@ def _finish(crawl: Crawl) -> None:
     reading.refresh(stores.cluster, stores.cluster.index)
     if settle.is_needed(stores):
         crawl.run.tally(Counter({REMOVED: sweep(stores)}) + settle.settle(stores))
+
+
+def _update_seeds(stores: Stores, request: Request) -> list[str]:
+    """A continuous crawl outlives a faulty site table: it crawls what is stored until the file is mended."""
+    sites = stores.config.sites
+    try:
+        if stores.config.site_faults:
+            raise PardosaError(stores.config.site_faults[0])
+        logins.check(sites)
+        named = seeding.update(stores, sites, request.seeds, request.scope)
+    except PardosaError as error:
+        if not request.forever or request.seeds or request.scope or not seeds.load_scope(stores.database).seeds:
+            raise
+        stores.say(f"{error}. The crawl carries on with the sites as they were.")
+        return []
+    if not request.forever and any(site.login for site in sites):
+        scope = seeds.load_scope(stores.database)
+        faults = Logins(sites, scope).faults
+        for url in faults.keys() & named:
+            raise faults[url]
+    return named
+
+
+def _await_handover(crawl: Crawl) -> None:
+    """A continuous crawl ends the visits that it has begun on this one's hosts. They are not this one's to count."""
+    deadline = time.monotonic() + _HANDOVER_SECONDS
+    while reservations.is_awaited(crawl.database, crawl.run, crawl.focus) and time.monotonic() < deadline:
+        time.sleep(0.05)
 
 
 def _enter_scope(crawl: Crawl, *, afresh: bool) -> None:

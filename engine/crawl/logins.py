@@ -4,9 +4,10 @@ import re
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 
 from engine import urls
-from engine.config import FILE_NAME, Config, Login
+from engine.config import FILE_NAME, Login, Site, UnsetError
 from engine.crawl import typed
 from engine.errors import PardosaError
 from engine.policy.outcomes import Outcome, Result
@@ -16,15 +17,17 @@ Headers = dict[str, str]
 
 
 class Logins:
-    def __init__(self, config: Config, scope: Scope) -> None:
+    def __init__(self, sites: Iterable[Site], scope: Scope) -> None:
         self._scope = scope
-        self._headers = {
-            url: headers
-            for site in config.sites
-            if site.login
-            for headers in [_as_headers(site.login, f"{FILE_NAME}: the login for {site.seeds[0]}")]
-            for url in typed.with_schemes(site.seeds, scope.starts)
-        }
+        self._headers: dict[str, Headers] = {}
+        self.faults: dict[str, PardosaError] = {}  # By seed. A faulty login stops only its own site.
+        for site in sites:
+            if site.login:
+                addresses = typed.with_schemes(site.seeds, scope.starts)
+                try:
+                    self._headers |= dict.fromkeys(addresses, _as_headers(site.login, site))
+                except PardosaError as error:
+                    self.faults |= dict.fromkeys(addresses, error)
         self._needed = _by_origin(seed for seed in scope.seeds if seed.needs_login)
         self._held = _by_origin(seed for seed in scope.seeds if seed.url in self._headers)
 
@@ -35,7 +38,7 @@ class Logins:
         if seed := _covering(self._held, url):
             return self._headers[seed.url]
         if seed := _covering(self._needed, url):
-            return _lacking(seed)
+            return self._lacking(seed)
         origin = urls.origin(url)
         if isinstance(self._scope.decide(urls.identity(url)), Seed):
             return {}  # An open site beside a closed one.
@@ -43,7 +46,7 @@ class Logins:
         if origin in self._held:
             return self._headers[self._held[origin].seeds[0].url]
         is_closed = origin in self._needed and all(it.needs_login for it in self._scope.seeds_on(urls.authority(url)))
-        return _lacking(self._needed[origin].seeds[0]) if is_closed else {}
+        return self._lacking(self._needed[origin].seeds[0]) if is_closed else {}
 
     def lacks(self, url: str) -> bool:
         return isinstance(self.for_page(url), Result)
@@ -60,6 +63,18 @@ class Logins:
         if there and any(self._headers[seed.url] is own for seed in there.seeds):
             return own
         return Result(Outcome.DENIED, "it is behind another site's login") if _covering(self._needed, url) else {}
+
+    def _lacking(self, seed: Seed) -> Result:
+        cause = self.faults.get(seed.url) or f"it needs the login that is in {seed.source or FILE_NAME}"
+        return Result(Outcome.DENIED, f"not asked: {cause}")
+
+
+def check(sites: Iterable[Site]) -> None:
+    """Raises for a login that is badly written. An unset variable is not the file's fault."""
+    for site in sites:
+        if site.login:
+            with suppress(UnsetError):
+                _as_headers(site.login, site)
 
 
 def _by_origin(seeds: Iterable[Seed]) -> dict[str, Scope]:
@@ -78,18 +93,15 @@ def _covering(scopes: dict[str, Scope], url: str) -> Seed | None:
     return decision if isinstance(decision, Seed) else None
 
 
-def _lacking(seed: Seed) -> Result:
-    return Result(Outcome.DENIED, f"not asked: it needs the login that is in {seed.source or FILE_NAME}")
-
-
-def _as_headers(login: Login, where: str) -> Headers:
+def _as_headers(login: Login, site: Site) -> Headers:
+    where = f"{FILE_NAME}: the login for {site.seeds[0]}"
     headers = {name.title(): secret.text.strip() for name, secret in login.headers.items()}
     if login.cookie:
         headers["Cookie"] = re.sub(r"(?i)^cookie:\s*", "", login.cookie.text.strip())  # As a browser's tools copy it.
     if login.username is not None:
-        if ":" in login.username:
+        if ":" in login.username.text:
             raise PardosaError(f"{where} has a colon in its username, which HTTP does not allow")
-        pair = f"{login.username}:{login.password.text if login.password else ''}"
+        pair = f"{login.username.text}:{login.password.text if login.password else ''}"
         headers["Authorization"] = f"Basic {b64encode(pair.encode()).decode()}"
     elif login.password or not headers:
         raise PardosaError(f"{where} needs a username and password, a cookie, or headers")

@@ -49,7 +49,7 @@ class Retries:
 
 def _other_spelling(job: Job, answer: Response | Result, result: Result) -> str | None:
     """The same URL with a session parameter that the server wants, or without one that it has forgotten."""
-    if not isinstance(answer, Response):
+    if not isinstance(answer, Response) or job.is_away:
         return None
     target = location(answer) if result.outcome in REDIRECTS else None
     if target and urls.key(target) == job.known.id:

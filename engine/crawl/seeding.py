@@ -1,4 +1,4 @@
-"""Brings the stored seeds up to date with pardosa.toml and with those that the command names."""
+"""Brings the stored seeds up to date with pardosa.toml, with those that the command names, and with their redirects."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,23 +7,30 @@ from msgspec.structs import replace
 
 from engine import urls
 from engine.config import FILE_NAME, Site
-from engine.crawl import typed
+from engine.crawl import robots_file, typed
+from engine.crawl.context import Crawl
 from engine.errors import PardosaError
-from engine.frontier import seeds
-from engine.policy.outcomes import Outcome, Result
+from engine.frontier import hosts, seeds
+from engine.frontier.visits import Visit
+from engine.policy import landings
+from engine.policy.outcomes import REDIRECTS, Outcome, Result
+from engine.policy.robots import Robots
 from engine.policy.scope import Scope, Seed, matcher
+from engine.upkeep.rescope import rescope
 from engine.upkeep.stores import Stores
 from pipelines.extractors.formats import check_selector
 
 _SITE_RULES = set(Site.__struct_fields__) & set(Seed.__struct_fields__)
 
 
-def update(stores: Stores, arguments: Sequence[str], scope_name: str | None) -> list[str]:
+def update(
+    stores: Stores, sites: Sequence[Site], arguments: Sequence[str] = (), scope_name: str | None = None
+) -> list[str]:
     """Returns the seeds that this command names: its arguments, or without any, the file's."""
     scope = seeds.load_scope(stores.database)
     stored = {seed.url: seed for seed in scope.seeds}
     source = str(Path(FILE_NAME).absolute())
-    listed = {seed.url: seed for site in stores.config.sites for seed in _of_site(site, source, scope, stored)}
+    listed = {seed.url: seed for site in sites for seed in _of_site(site, source, scope, stored)}
     listed |= {url: stored[url] for url, seed in listed.items() if _lacks_its_login(seed, stored.get(url))}
     given = typed.read_arguments(arguments, scope.starts) if arguments else []
     if scope_name and not given:
@@ -36,11 +43,38 @@ def update(stores: Stores, arguments: Sequence[str], scope_name: str | None) -> 
             raise PardosaError(f"{url} was taken out by `pardosa remove`. Run `pardosa remove --undo` on it first")
         seed = replace(wanted.get(url) or _inheriting(url, Scope(listed.values())), paused=False)
         wanted[url] = replace(seed, scope=scope_name or ("folder" if seed.scope == "page" else seed.scope))
+    wanted = {url: landings.without_sign_on(seed) if seed.landings else seed for url, seed in wanted.items()}
     if not wanted:
         raise PardosaError(f"there is nothing to crawl yet. Give a seed URL, or list sites in {FILE_NAME}")
     if wanted != stored:
         seeds.store(stores.database, wanted.values(), dropped=(stored[url] for url in stored.keys() - wanted.keys()))
     return given or [url for url in listed if not scope.is_banned(urls.identity(url))]
+
+
+def follow_redirects(crawl: Crawl, visits: Sequence[Visit]) -> None:
+    """Before the visits are committed, so that their links meet the wider scope."""
+    changed: dict[str, Seed] = {}
+    for visit in visits:
+        known, outcome = visit.known, visit.result.outcome
+        if known.url not in crawl.scope.starts:
+            continue
+        for stored in crawl.scope.seeds_on(urls.authority(known.url)):
+            seed = after = changed.get(stored.url, stored)
+            if outcome not in REDIRECTS:
+                after = landings.after_answer(seed, known.url, outcome) if seed.unconfirmed else seed
+            elif known.url in (*map(urls.identity, seed.starts), *seed.unconfirmed):
+                target = visit.found[0].address
+                after = landings.after_redirect(seed, known.url, target, outcome, had_page=known.has_copy)
+            if after != seed:
+                changed[seed.url] = after
+    if not changed:
+        return
+    seeds.store(crawl.database, changed.values())  # All at once: each change costs as much as there are seeds.
+    crawl.load_scope()
+    rescope(crawl.database, crawl.admission)
+    for origin in {urls.origin(seed.landings[-1]) for seed in changed.values() if seed.landings}:
+        if row := hosts.load_robots(crawl.database, origin):  # It was read while its host was not yet in scope.
+            robots_file.offer_sitemaps(crawl, origin, Robots(row.body))
 
 
 def _lacks_its_login(seed: Seed, stored: Seed | None) -> bool:
@@ -58,7 +92,7 @@ def _of_site(site: Site, source: str, scope: Scope, stored: dict[str, Seed]) -> 
     rules = {name: getattr(site, name) for name in _SITE_RULES}
     addresses = typed.with_schemes([typed.checked(text, f"{FILE_NAME}: the seed") for text in site.seeds], scope.starts)
     return [
-        Seed(url, needs_login=bool(site.login), landings=stored.get(url, Seed(url)).landings, source=source, **rules)
+        replace(stored.get(url, Seed(url)), needs_login=bool(site.login), source=source, paused=False, **rules)
         for url in addresses
     ]
 
@@ -70,7 +104,7 @@ def _inheriting(url: str, listed: Scope) -> Seed:
         if decision.outcome is Outcome.EXCLUDED and "exclude" in decision.detail:
             raise PardosaError(f"the seed {url} {decision.detail} in {FILE_NAME}")
         return Seed(url)
-    return replace(decision, url=url, scope="folder", landings=())
+    return replace(decision, url=url, scope="folder", harvest=False, landings=(), unconfirmed=())
 
 
 def _retire_unlisted(wanted: dict[str, Seed], listed: dict[str, Seed], source: str) -> None:

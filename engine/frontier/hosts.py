@@ -42,12 +42,24 @@ def within(focus: Focus) -> sql.ColumnElement[bool]:
     return hosts.c.name.in_(roots) | hosts.c.root.in_(roots)
 
 
+def is_within(lease: Lease, focus: Focus) -> bool:
+    return focus is None or lease.name in focus or lease.root in focus
+
+
 @rerun_on_conflict
 def claim(
-    database: Database, run: runs.Run, focus: Focus, due_by: float, limit: int, besides: Collection[int] = ()
+    database: Database,
+    run: runs.Run,
+    focus: Focus,
+    due_by: float,
+    limit: int,
+    besides: Collection[int] = (),
+    reserved: Focus = (),
 ) -> list[Lease]:
     """Leases up to `limit` due hosts, and any with a submitted URL."""
     free = sql.select(hosts).where(hosts.c.run_id.is_(None), hosts.c.id.not_in(besides) if besides else sql.true())
+    if reserved != ():
+        free = free.where(~within(reserved))
     due = free.where(hosts.c.due_at <= due_by, within(focus)).order_by(hosts.c.due_at).limit(limit)
     urgent = free.where(hosts.c.due_at == URGENT).limit(100)
     if not database.rows(due.limit(min(limit, 1))) and not database.rows(urgent):
@@ -141,6 +153,11 @@ def wake(connection: sql.Connection, which: sql.ColumnElement[bool], url_due_at:
     connection.execute(hosts.update().where(which).values(due_at=sooner))
 
 
+def wake_slower_than(database: Database, focus: Focus, crawl_delay: float) -> None:
+    with database.write() as connection:
+        wake(connection, within(focus) & (hosts.c.crawl_delay > crawl_delay) & hosts.c.due_at.is_not(None))
+
+
 def load_profile(database: Database, host: int) -> bytes | None:
     profile: bytes | None = database.scalar(sql.select(profiles.c.profile).where(profiles.c.host_id == host))
     return profile
@@ -162,6 +179,16 @@ def save_robots(database: Database, origin: str, body: bytes, delay: float) -> N
         database.upsert(connection, robots, [{"origin": origin, "body": body, "fetched_at": database.now()}])
         host = host_id(url_identity.authority(origin))
         connection.execute(hosts.update().where(hosts.c.id == host).values(crawl_delay=delay))
+
+
+def want_robots(database: Database, authority: str) -> None:
+    """The operator asks that the host's robots.txt be read afresh."""
+    with database.write() as connection:
+        database.set_fact(connection, f"robots.txt wanted {authority}", str(database.now()))
+
+
+def robots_wanted_at(database: Database, authority: str) -> float:
+    return float(database.fact(f"robots.txt wanted {authority}") or 0)
 
 
 def any_due(database: Database, focus: Focus, due_by: float) -> bool:

@@ -11,6 +11,7 @@ MAX_BYTES = 512 * 1024
 MAX_REDIRECTS = 5
 LIFETIME = 24 * 3600.0
 _MAX_SITEMAPS = 1000
+_MAX_DELAY = 1e9  # Thirty years. A longer one would end on a date that cannot be written.
 _BYTE_ORDER_MARK = re.compile(rb"^\xef\xbb?\xbf?")  # Even a damaged one must not void the first group.
 
 
@@ -21,7 +22,7 @@ class Robots:
         self.body = body
         self._token = token
         self._parsed = Protego.parse(_as_ascii(body))
-        self.delay = float(self._parsed.crawl_delay(token) or 0)
+        self.delay = min(float(self._parsed.crawl_delay(token) or 0), _MAX_DELAY)
         self.sitemaps = list(self._parsed.sitemaps)[:_MAX_SITEMAPS]
 
     def allows(self, url: str) -> bool:

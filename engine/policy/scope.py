@@ -16,6 +16,7 @@ from engine.policy.outcomes import Outcome, Result
 
 ANY_HOST = "*"
 _OUT_OF_SCOPE = Result(Outcome.OUT_OF_SCOPE)
+_OAI_VERB = re.compile(r"(?:^|&)verb=(?:Identify|ListRecords)(?:&|$)")
 _IS_A_FOLDER = re.compile(r"gopher://[^/]+/1|nntp://[^/]+/[^/*?]+$")  # A menu, or a newsgroup.
 
 
@@ -33,7 +34,9 @@ class Seed(Struct, frozen=True):
     publish: bool = False
     javascript: bool = False
     probes: int = 0
+    harvest: bool = False
     landings: tuple[str, ...] = ()  # Where the seed redirects, hop by hop.
+    unconfirmed: tuple[str, ...] = ()  # Further hops, which bring nothing else into scope.
     source: str | None = None  # The settings file that lists it.
     paused: bool = False  # That file no longer does: its pages stay, unvisited.
 
@@ -43,6 +46,13 @@ class Seed(Struct, frozen=True):
 
     def roots(self) -> set[str]:
         """The hosts that it reaches: `name[:port]`, `*.domain` or `*`."""
+        return self._own_roots() | {urls.authority(hop) for hop in self.unconfirmed}
+
+    def reaches(self, authority: str) -> bool:
+        """Whether more of that host is in scope than an unconfirmed hop."""
+        return not self._own_roots().isdisjoint(roots_of(authority))
+
+    def _own_roots(self) -> set[str]:
         if self.scope == "domain":
             return {f"*.{urls.host(start).removeprefix('www.')}" for start in self.starts}
         return {ANY_HOST} if self.scope == "web" else {urls.authority(start) for start in self.starts}
@@ -54,7 +64,9 @@ class Scope:
         self.bans = tuple(bans)
         self._bans = {urls.place(ban) for ban in self.bans}
         self._banned_sites = tuple(ban[:-1] for ban in self._bans if ban.endswith("*"))
-        self._with_folders = lru_cache(8192)(lambda authority: [(it, _folders(it)) for it in self.seeds_on(authority)])
+        self._with_folders = lru_cache(8192)(
+            lambda authority: [(it, _folders(it)) for it in self.seeds_on(authority) if it.reaches(authority)]
+        )
 
     @cached_property
     def named(self) -> frozenset[tuple[str, int]]:
@@ -62,7 +74,8 @@ class Scope:
 
     @cached_property
     def starts(self) -> dict[str, Seed]:
-        return {urls.identity(start): seed for seed in self.seeds for start in seed.starts}
+        hops = {hop: seed for seed in self.seeds for hop in seed.unconfirmed}
+        return hops | {urls.identity(start): seed for seed in self.seeds for start in seed.starts}
 
     @cached_property
     def _by_root(self) -> dict[str, list[Seed]]:
@@ -91,6 +104,15 @@ class Scope:
             else:
                 taker = taker or seed
         return taker or refusal
+
+    def is_harvested(self, url: str) -> bool:
+        """Whether it is an OAI-PMH request to a base URL that the operator has cleared with `harvest = true`."""
+        base, _, query = url.partition("?")
+        return any(
+            seed.harvest and (url == start or (start.partition("?")[0] == base and _OAI_VERB.search(query)))
+            for seed in self.seeds_on(urls.authority(url))
+            for start in seed.starts
+        )
 
     def is_banned(self, url: str) -> bool:
         return bool(self.bans) and (

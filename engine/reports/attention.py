@@ -1,14 +1,17 @@
 """What an operator should hear of after a crawl."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sql
 
+from engine.config import FILE_NAME
 from engine.frontier import hosts as leases
 from engine.frontier import redirects
 from engine.frontier.database import Database, Row
 from engine.frontier.tables import hosts, pages, proposals, urls
+from engine.policy import landings
 from engine.policy.outcomes import GOOD, Outcome, Result
 from engine.policy.politeness import PATIENCE
 from engine.reports.why import moment
@@ -37,7 +40,7 @@ def seed_problems(database: Database, seeds: Sequence[str], *, finished: bool) -
             continue
         by_way_of = f"redirects to {last.url}, which " if len(hops) > 1 else ""
         is_barren = not any(hop.version or hop.removed_at for hop in hops) and not _has_led_to_a_page(database, last)
-        problems.append(SeedProblem(seed, by_way_of + _cause(last), is_barren))
+        problems.append(SeedProblem(seed, by_way_of + _cause(last, seed), is_barren))
     return problems
 
 
@@ -53,13 +56,19 @@ def lines(database: Database, focus: leases.Focus) -> Iterator[str]:
         yield f"{name} has asked us to wait until {moment(until):%Y-%m-%d %H:%M} UTC, by Retry-After or Crawl-delay."
 
 
-def _cause(row: Row) -> str:
+def _cause(row: Row, seed: str) -> str:
+    if row.outcome == Outcome.LOGIN_WALL or landings.is_sign_on(row.url, seed):
+        return f"is a login wall. Give the site a login in {FILE_NAME}, or mend the one that it has"
     if row.target_id:
         return "redirects in a loop"
     if row.outcome == Outcome.QUEUED:
         return "has not been fetched: its host has asked us to wait"
     if row.outcome == Outcome.ROBOTS:
-        return "is forbidden by robots.txt"
+        remedy = (
+            ". If it is an OAI-PMH repository that you may harvest, "
+            f'add this to {FILE_NAME}, on three lines: [[site]] seeds = "{seed}" harvest = true'
+        )
+        return "is forbidden by robots.txt" + (remedy if re.search(r"oai|[?&]verb=", row.url, re.IGNORECASE) else "")
     if row.outcome == Outcome.LISTING:
         return "is a listing that has led to no page in scope. A wider scope may help"
     return f"gave no page: {Result(Outcome(row.outcome), row.detail)}"

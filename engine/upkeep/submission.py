@@ -10,7 +10,7 @@ from msgspec import Struct
 from engine import config as configuration
 from engine import urls
 from engine.errors import PardosaError
-from engine.frontier import copies, discovery, links, redirects, runs, seeds
+from engine.frontier import copies, discovery, hosts, links, redirects, runs, seeds
 from engine.frontier.database import Row
 from engine.index import reading, schema
 from engine.policy.admission import Admission, Found
@@ -36,11 +36,17 @@ class Submission(Struct, frozen=True):
 
 
 def submit(stores: Stores, url: str, *, trusted: bool = False, fetch: Callable[[], object] | None = None) -> Submission:
-    """Only a `trusted` URL may be outside the scope. `fetch` works off the submitted URLs if no crawl is running."""
+    """Only a `trusted` URL may be outside the scope, and only for one is robots.txt read afresh.
+
+    `fetch` works off the submitted URLs if no crawl is running.
+    """
     database = stores.database
     admission, found = _admitted(stores, url, trusted=trusted)
     started, key = database.now(), urls.key(found.address)
     was_known = _is_indexed(stores, key)
+    if trusted:
+        for authority in map(urls.authority, {found.address, *(hop.url for hop in redirects.chain(database, key))}):
+            hosts.want_robots(database, authority)
     discovery.offer(database, admission, [found])
     tries = 0
     while (awaited := _awaited(redirects.chain(database, key), started)) is not None:

@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import pytest
 
-from tests.support.commands import crawl, start, wait_for
+from tests.support.commands import crawl, pardosa, start, wait_for
 from tests.support.sites import Reply, hub, page, redirect
-from tests.support.state import outcomes
+from tests.support.state import let_days_pass, outcomes
 
 
 def shortest_gap(site):
@@ -110,3 +110,34 @@ def test_a_slow_host_never_holds_up_the_others(serve, indexed):
     quick.pages["/"] = lambda request: wait_for(lambda: len(slow.requested) > 8) and hub(60)["/"]
     assert "0 failed" in crawl(slow.url, quick.url, CONCURRENT_REQUESTS_PER_DOMAIN=8, RETRY_TIMES=0).stdout
     assert len(indexed()) == 362
+
+
+@pytest.mark.parametrize(("days", "expected"), [(1 / 24, "r/s0"), (1.01, "r/rs")])
+def test_a_slow_hosts_turns_do_not_all_go_on_its_robots_file(serve, config, days, expected):
+    site = serve(hub(1) | {"/robots.txt": "User-agent: *\nCrawl-delay: 600"})
+    for turn in range(4):
+        start("pardosa", "crawl", site.url).communicate()
+        assert len(site.hits) == turn + 1
+        let_days_pass(days)
+    names = {"/robots.txt": "r", "/": "/", "/sitemap.xml": "s", "/p0": "0"}
+    assert "".join(names[hit.path] for hit in site.hits) == expected
+
+
+def test_a_host_that_its_crawl_delay_parks_has_its_robots_file_read_daily(serve, indexed):
+    site = serve(hub(1) | {"/robots.txt": "User-agent: *\nCrawl-delay: 86400000"})
+    crawl(site.url, status=1)
+    let_days_pass(1.01)
+    crawl(status=1)
+    site.pages["/robots.txt"] = ""
+    crawl(status=1)
+    assert [hit.path for hit in site.hits] == ["/robots.txt"] * 2
+    let_days_pass(1.01)
+    crawl()
+    assert indexed(site).keys() == {"/", "/p0"}
+
+
+def test_the_operator_need_not_wait_a_day_for_a_parked_host(serve, indexed):
+    site = serve(hub(0) | {"/robots.txt": "User-agent: *\nCrawl-delay: 86400000"})
+    crawl(site.url, status=1)
+    site.pages["/robots.txt"] = ""
+    assert "Added" in pardosa("submit", site.url).stdout

@@ -151,14 +151,15 @@ def test_a_page_that_never_ends_fails_alone_and_the_browser_dies_with_the_crawl(
         wait_for(lambda: time.sleep(0.3) or outcomes(site)["/spin"] == "unreadable")
         assert "its scripts never finish" in json.dumps(why(f"{site.origin}/spin"))
         children = psutil.Process(process.pid).children(recursive=True)
+        owners = {child.uids().effective for child in children if is_alive(child) and "chrom" in child.name()}
     finally:
         process.kill()
-    assert any("chrom" in child.name() for child in children)
+    assert owners and 0 not in owners
     wait_for(lambda: not any(map(is_alive, children)), 20)
     process.communicate()
 
 
-@pytest.mark.parametrize("lacking", ["pip install 'pardosa[browser]'", "apt-get install chromium"])
+@pytest.mark.parametrize("lacking", ["pip install '.[browser]'", "apt-get install chromium"])
 def test_without_the_extra_or_the_browser_the_error_says_what_to_install(serve, config, monkeypatch, tmp_path, lacking):
     site = serve({"/": SHELL})
     configure(f'seeds = "{site.url}"\njavascript = true')

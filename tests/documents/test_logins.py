@@ -123,7 +123,7 @@ def logins(*tables, stored=()):
     configure(*tables)
     config = configuration.load()
     seeds = [Seed(site.seeds[0], site.scope, needs_login=bool(site.login)) for site in config.sites]
-    return Logins(config, Scope([*seeds, *stored]))
+    return Logins(config.sites, Scope([*seeds, *stored]))
 
 
 def test_each_url_gets_the_login_of_its_own_site():
@@ -160,5 +160,5 @@ def test_each_url_gets_the_login_of_its_own_site():
 )
 def test_a_login_that_cannot_work_is_an_error_that_shows_no_secret(login, problem):
     with pytest.raises(PardosaError, match=problem) as raised:
-        logins(table("https://example.org/", login))
+        raise logins(table("https://example.org/", login)).faults["https://example.org/"]
     assert "secret" not in str(raised.value).lower()

@@ -110,3 +110,27 @@ def test_a_login_an_unchanged_file_and_the_size_limit(launch, root, indexed):
     recrawl()
     assert {path: it["private"] for path, it in indexed(server).items()} == {"/": True, "/a.txt": True}
     assert [line for line in server.commands if line.startswith("RETR") and "robots" not in line] == ["RETR /a.txt"]
+
+
+@pytest.mark.parametrize("refusal", ["530 Sorry, too many clients", "550 Permission denied", "553 Not today"])
+def test_only_no_such_file_means_that_there_is_no_robots_file(root, indexed, refusal):
+    (root / "robots.txt").write_text("User-agent: *\nDisallow: /a.txt")
+
+    def retrieve(self, path):
+        return self.respond(refusal) if path.endswith("robots.txt") else FTPHandler.ftp_RETR(self, path)
+
+    with pyftpdlib(root, ftp_RETR=retrieve) as server:
+        assert f"robots.txt: FTP {refusal}" in crawl(server.url, RETRY_TIMES=0, status=1).stderr
+    assert not indexed() and not [line for line in server.commands if "a.txt" in line]
+
+
+def test_a_server_that_is_full_at_login_is_asked_for_its_robots_file_again(root, indexed):
+    (root / "robots.txt").write_text("User-agent: *\nDisallow: /a.txt")
+    refusals = ["530 Sorry, the maximum number of clients (5) are already connected"]
+
+    def password(self, line):
+        return self.respond(refusals.pop()) if refusals else FTPHandler.ftp_PASS(self, line)
+
+    with pyftpdlib(root, ftp_PASS=password) as server:
+        crawl(server.url)
+    assert indexed().keys() == {server.url, f"{server.url}robots.txt"} and not refusals

@@ -1,6 +1,8 @@
 import json
 import time
 from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -212,3 +214,40 @@ def test_a_harvest_that_is_killed_goes_on_from_its_token_and_loses_nothing(serve
     crawl()
     assert len(indexed()) == 120
     assert sum("metadataPrefix" in arguments for arguments in asked) == 1
+
+
+def test_the_operator_may_harvest_a_base_url_that_robots_disallows_and_nothing_else(serve, indexed):
+    site = serve({"/robots.txt": "User-agent: *\nDisallow: /cgi/", "/cgi/users": page("users")})
+    catalogue = Catalogue(works(3), page_size=2, friends=[f"{site.url}cgi/users"])
+    host(site, catalogue, "/cgi/oai2")
+    assert f'seeds = "{site.url}cgi/oai2" harvest = true' in crawl(f"{site.url}cgi/oai2", status=1).stderr
+    assert not site.requested
+    Path("pardosa.toml").write_text(f'[[site]]\nseeds = "{site.url}cgi/oai2"\nharvest = true')
+    crawl()
+    assert len(indexed()) == 3
+    assert {path.partition("?")[0] for path in site.requested} == {"/cgi/oai2"}
+
+
+def test_a_harvest_follows_a_302_under_the_guard_and_the_other_servers_rules(serve, indexed):
+    front = serve({})
+    mirror = serve({"/robots.txt": "User-agent: *\nCrawl-delay: 0.2", "/about/": page("about")})
+    front.pages = {"/robots.txt": "", "/sitemap.xml": Reply(status=404)}
+    host(mirror, Catalogue(works(5), page_size=2))
+    front.otherwise = lambda request: redirect(mirror.origin + request.path, 302)
+    assert "private address" in crawl(f"{front.url}oai", status=1).stderr
+    assert not mirror.hits
+
+    crawl(f"{mirror.url}about/")
+    mirror.hits.clear()
+    crawl(f"{front.url}oai")
+    dois = {f"https://doi.org/10.1234/{number}" for number in range(5)}
+    assert dois <= indexed().keys()
+    assert min(later.at - earlier.at for earlier, later in pairwise(mirror.hits)) >= 0.2
+    assert f"{front.url}oai" in why("https://doi.org/10.1234/0")["scope"]
+
+    mirror.pages["/robots.txt"] = "User-agent: *\nDisallow: /oai"
+    mirror.hits.clear()
+    crawl(f"{front.url}oai", "--revisit", "all", status=1)
+    assert not mirror.requested and dois <= indexed().keys()
+    (repository,) = json.loads(pardosa("status", "--json").stdout)["repositories"]
+    assert "forbidden by robots.txt" in repository["state"]

@@ -51,13 +51,7 @@ def test_the_option_beats_the_environment_which_beats_the_file(monkeypatch):
     ("text", "complaint"),
     [
         ("DOWNLOAD_DELY = 1", "nearest known one is DOWNLOAD_DELAY"),
-        (
-            '[[site]]\nseeds = "example.org"\nexclud = "/a"',
-            "site 1: unknown key exclud. The nearest known one is exclude",
-        ),
         ('[[site]]\nseeds = "example.org"\nDOWNLOAD_DELAY = 1', "Move it above the first"),
-        ('[site]\nseeds = "example.org"', "with two brackets"),
-        ('[[site]]\nseeds = "example.org"\nscope = "site"', "scope is one of folder, host, domain, web"),
         ('USER_AGENT = "ours\\nCookie: a"', "one line of ASCII"),
         ("DOWNLOAD_DELAY = -1", "DOWNLOAD_DELAY: Expected float >= 0"),
         ('ELASTICSEARCH_PASSWORD = { env = "NOT_SET_ANYWHERE" }', "NOT_SET_ANYWHERE, which is not set"),
@@ -68,6 +62,28 @@ def test_a_mistake_in_the_settings_file_is_named(text, complaint):
     Path("pardosa.toml").write_text(text, "utf-8")
     with pytest.raises(PardosaError, match=complaint):
         configuration.load()
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ('[[site]]\nseeds = "a.org"\nexclud = "/a"', "site 1: unknown key exclud. The nearest known one is exclude"),
+        ('[site]\nseeds = "example.org"', "with two brackets"),
+        ('[[site]]\nseeds = "example.org"\nscope = "site"', "scope is one of folder, host, domain, web"),
+    ],
+)
+def test_a_mistake_in_a_site_table_is_kept_for_the_crawl_to_report(text, complaint):
+    Path("pardosa.toml").write_text(text, "utf-8")
+    config = configuration.load()
+    assert not config.sites and complaint in config.site_faults[0]
+
+
+def test_an_unset_variable_is_an_error_only_where_its_secret_is_used():
+    Path("pardosa.toml").write_text('PARDOSA_OPERATOR_TOKEN = { env = "NOT_SET_ANYWHERE" }')
+    config = configuration.load()
+    assert "PARDOSA_OPERATOR_TOKEN" not in configuration.as_environment(config)
+    with pytest.raises(PardosaError, match="NOT_SET_ANYWHERE, which is not set"):
+        assert config.pardosa_operator_token.text
 
 
 def test_a_secret_comes_from_its_variable_and_is_never_printed(monkeypatch):

@@ -1,6 +1,7 @@
 """What every protocol shares: the address guard, the limits, and answers in HTTP's terms."""
 
 import asyncio
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from typing import Self, TypeVar
@@ -18,6 +19,11 @@ from pipelines.extractors.lines import label
 
 T = TypeVar("T")
 _CHUNK = 2**18
+_MEANINGS = {
+    404: r"not (?:be )?found|not exist|n't exist|no such|cannot find|unable to locate|(?:bad|invalid|unknown) selector",
+    503: r"too many|maximum (?:number|of)|\bbusy\b|overloaded|try (?:again )?later|temporar|limit (?:reached|exceeded)",
+    403: r"denied|forbidden|permi(?:ssion|tted)|privilege|not allowed",
+}
 
 
 class StatusError(Exception):
@@ -91,6 +97,11 @@ class Protocol(ABC):
             body += part
             self.check_size(len(body))
         return bytes(body)
+
+
+def meaning_of(words: str) -> int | None:
+    """The HTTP status for a refusal's words. These protocols have one code, or none, for many causes."""
+    return next((status for status, pattern in _MEANINGS.items() if re.search(pattern, words, re.IGNORECASE)), None)
 
 
 def one_line(text: bytes) -> bytes:

@@ -13,13 +13,12 @@ from scrapy import Request
 from scrapy.http import Response
 
 from engine import urls
-from engine.crawl.protocols.base import StatusError, one_line
+from engine.crawl.protocols.base import StatusError, meaning_of, one_line
 from engine.crawl.protocols.files import menu_page, wanted_type
 from engine.crawl.protocols.sessions import SessionProtocol
 
 _ANONYMOUS = (b"anonymous", b"pardosa@")
 _MAX_REPLY_LINES = 1000
-_DENIED = re.compile(r"denied|permi(?:ssion|tted)|privilege|not allowed", re.IGNORECASE)
 _PLAIN = " !\"#$&'()*+,/:;<=>?@[\\]^`{|}"
 
 
@@ -77,7 +76,8 @@ class Handler(SessionProtocol[_Client]):
             await session.login(*(part.decode("latin-1") for part in login or _ANONYMOUS))
         except aioftp.StatusCodeError as error:
             code = error.received_codes[-1]
-            raise StatusError(401 if code.startswith("5") else 503, f"FTP {code} {error.info[-1]}") from None
+            is_busy = not code.startswith("5") or meaning_of(error.info[-1]) == 503
+            raise StatusError(503 if is_busy else 401, f"FTP {code} {error.info[-1]}") from None
         await session.require("TYPE I")
         session.home = str(await session.get_current_directory()).rstrip("/")
 
@@ -139,8 +139,11 @@ def _validators(size: str, code: str, stamp: str) -> dict[str, str]:
 
 
 def _refusal(code: str, text: str) -> StatusError:
-    if code == "530" or _DENIED.search(text):
-        status = 403
+    said = meaning_of(text)
+    if code == "530":
+        status = 503 if said == 503 else 403
+    elif code.startswith("4"):  # A passing fault, whatever its words.
+        status = said if said in (403, 503) else 500
     else:
-        status = 404 if code == "550" else 500 if code.startswith("4") else 400
+        status = said or (404 if code == "550" else 400)
     return StatusError(status, f"FTP {code} {text}")

@@ -11,7 +11,7 @@ from scrapy.http import Response
 
 from engine import urls
 from engine.crawl.guard import FetchError
-from engine.crawl.protocols.base import Protocol, StatusError, one_line
+from engine.crawl.protocols.base import Protocol, StatusError, meaning_of, one_line
 from engine.crawl.protocols.files import menu_page, wanted_type
 from engine.policy.outcomes import Outcome
 
@@ -25,8 +25,6 @@ _ERROR = re.compile(
     rb"|<!DOCTYPE HTML[^>]*>\s*<HTML>\s*<HEAD>.{0,200}<TITLE>Error: ([^<]*)",  # And for HTML.
     re.DOTALL,
 )
-_MISSING = re.compile(r"not (?:be )?found|not exist|n't exist|no such|cannot find|unable to locate", re.IGNORECASE)
-_DENIED = re.compile(r"denied|forbidden|permission", re.IGNORECASE)
 
 
 class Handler(Protocol):
@@ -53,7 +51,7 @@ def _check(body: bytes, kind: bytes) -> None:
     error = _ERROR.match(body) if len(body) < _LONGEST_ERROR else None
     if error and not any(target for _, target in _lines(body)):
         words = error[error.lastindex or 0].decode(errors="replace")
-        raise StatusError(404 if _MISSING.search(words) else 403 if _DENIED.search(words) else 400, f"Gopher: {words}")
+        raise StatusError(meaning_of(words) or 400, f"Gopher: {words}")
 
 
 def _text(body: bytes) -> bytes:

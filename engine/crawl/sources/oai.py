@@ -15,8 +15,9 @@ from scrapy.http import Response
 from engine import urls
 from engine.crawl.context import Crawl
 from engine.crawl.fetched import Fetched
-from engine.crawl.headers import content_type
+from engine.crawl.headers import content_type, redirect_target
 from engine.crawl.interpret import interpret
+from engine.crawl.network import Network
 from engine.crawl.sources import listing
 from engine.errors import UnreadableError
 from engine.frontier import parts, repositories
@@ -36,6 +37,7 @@ TYPES = ()
 _ARGUMENT = re.compile(r"(?:verb|metadataPrefix|set|from|until|identifier|resumptionToken)=|$")
 _LOOKS_LIKE_ONE = re.compile(r"\boai(?:2d?|[-_]?pmh)?\b(?:/request|/|\.\w+)?(?:\?|$)", re.IGNORECASE)
 _REFUSALS = (400, 422)
+_SENT_ON = (302, 303, 307)
 _INTERVAL = revisit.DAY
 
 
@@ -46,6 +48,24 @@ def recognises(known: Known, response: Response) -> bool:
         return "verb=Identify" in known.url
     # Some repositories answer their bare base URL with a page of their own.
     return not known.depth and response.status in (200, *_REFUSALS) and bool(_LOOKS_LIKE_ONE.search(known.url))
+
+
+async def past_redirects(network: Network, known: Known, response: Response) -> Response | Result:
+    """A repository may send any request on to another server (3.1.2.2). Its base URL stays what it was."""
+    target = redirect_target(response) if response.status in _SENT_ON else None
+    if not target or not target.startswith(urls.WEB) or urls.key(target) == urls.key(response.url):
+        return response
+    is_harvest = known.role == Role.LISTING and "verb=Identify" in known.url
+    if not is_harvest and (known.depth or not _LOOKS_LIKE_ONE.search(known.url)):
+        return response
+    answer = await network.follow(target, response.url)
+    if isinstance(answer, Response):
+        return answer.replace(url=response.url) if is_harvest or oai.is_reply(answer.body) else response
+    if not is_harvest and urls.origin(target) == urls.origin(response.url):
+        return response
+    # The other server's robots.txt is no evidence that this repository's records have gone.
+    outcome = answer.outcome if answer.outcome in outcomes.FAILED else Outcome.DENIED
+    return Result(outcome, f"it redirects to {target.partition('?')[0][:200]}: {answer}")
 
 
 async def read(crawl: Crawl, fetched: Fetched) -> Visit:

@@ -1,9 +1,12 @@
-"""Fetches what a page's scripts ask for. Each hop passes robots.txt, its host's delay and the address guard."""
+"""Requests that one visit makes of any host: what a page's scripts ask for, and where a harvest is redirected.
+
+Each hop passes robots.txt, its host's delay and the address guard.
+"""
 
 import asyncio
 import time
 from collections import Counter, OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
@@ -13,11 +16,11 @@ from scrapy.http import Response
 from engine import urls
 from engine.crawl import robots_file
 from engine.crawl.context import Crawl
-from engine.crawl.headers import header, location
+from engine.crawl.headers import header, redirect_target
 from engine.crawl.logins import Headers
 from engine.crawl.robots_file import Rules
-from engine.policy import outcomes, politeness, robots
-from engine.policy.outcomes import REDIRECTS, Outcome, Result
+from engine.policy import politeness, robots
+from engine.policy.outcomes import Outcome, Result
 from engine.policy.robots import Robots
 
 if TYPE_CHECKING:
@@ -66,15 +69,24 @@ class Network:
 
     async def get(self, url: str, page: str, headers: Headers) -> Response | Result:
         """Redirects are followed here, since the browser would follow them unrouted."""
+        return await self._follow(url, page, headers, MAX_BYTES)
+
+    async def follow(self, url: str, source: str) -> Response | Result:
+        """A redirect from `source`, within the limits of a page. The caller holds the gate of that one's host."""
+        with self.lending(source):
+            return await self._follow(url, source, None, None)
+
+    async def _follow(self, url: str, page: str, headers: Headers | None, at_most: int | None) -> Response | Result:
+        """Only a script's request has `headers`."""
         first = urls.origin(url)
         for _ in range(robots.MAX_REDIRECTS + 1):
             if refusal := await self._refusal(url, page):
                 return refusal
-            own = headers if urls.origin(url) == first else {}
-            origin = {} if urls.origin(url) == urls.origin(page) else {"Origin": urls.origin(page)}
-            answer = await self._in_turn(url, page, own | origin, MAX_BYTES)
+            own = headers if headers and urls.origin(url) == first else {}
+            origin = {} if headers is None or urls.origin(url) == urls.origin(page) else {"Origin": urls.origin(page)}
+            answer = await self._in_turn(url, page, own | origin, at_most)
             if isinstance(answer, Result) or not (target := _redirect(answer)):
-                too_large = isinstance(answer, Response) and len(answer.body) > MAX_BYTES
+                too_large = at_most and isinstance(answer, Response) and len(answer.body) > at_most
                 return Result(Outcome.TOO_LARGE, f"over {MAX_BYTES // 2**20} MiB") if too_large else answer
             url = target
         return Result(Outcome.REDIRECT_LOOP)
@@ -91,22 +103,26 @@ class Network:
         gate = self._fetcher.gate(urls.authority(url))
         if isinstance(known.robots, Robots) and known.robots.delay > gate.delay:
             self._fetcher.set_delay(gate, urls.authority(url), known.robots.delay)
-        return known.refusal(url)
+        return known.refusal(url, self._crawl.scope)
 
     async def _load_rules(self, origin: str, page: str) -> Rules:
-        crawl = self._crawl
-        if stored := await robots_file.stored(crawl, origin, since=crawl.run.started_at):
+        crawl, now = self._crawl, self._crawl.database.now()
+        stored = await robots_file.stored(crawl, origin)
+        if stored and stored.read_at > crawl.run.started_at and stored.expires_at > now:
             return stored
         answer = await robots_file.download(
-            origin, lambda url: self._in_turn(url, page, {}, robots.MAX_BYTES), urls.WEB
+            origin, lambda url, via: self._in_turn(url, page, {}, robots.MAX_BYTES, via), urls.WEB
         )
         if isinstance(answer, Result):
-            return Rules(answer, crawl.database.now() + politeness.PATIENCE)
-        return Rules(Robots(answer), crawl.database.now() + robots.LIFETIME)
+            return Rules(answer, now, crawl.database.now() + politeness.PATIENCE)
+        return Rules(Robots(answer), now, crawl.database.now() + robots.LIFETIME)
 
-    async def _in_turn(self, url: str, page: str, headers: Headers, at_most: int) -> Response | Result:
+    async def _in_turn(
+        self, url: str, page: str, headers: Headers, at_most: int | None, via: Sequence[Response] = ()
+    ) -> Response | Result:
         if isinstance(login := self._crawl.logins.for_part(url, page), Result):
             return login
+        via = [hop for hop in via if self._crawl.logins.for_part(hop.url, page) == login]
         authority = urls.authority(url)
         gate = self._fetcher.gate(authority)
         async with self._lock(authority):
@@ -117,7 +133,7 @@ class Network:
                         return Result(Outcome.THROTTLED, f"{authority} has asked us to wait")
                     await gate.changed(wait if wait > 0 else None)
                 gate.touch()
-                answer = await self._fetcher.download(url, headers | login, at_most)
+                answer = await self._fetcher.download(url, headers, login, at_most, via)
             finally:
                 gate.leave()
             if isinstance(answer, Response) and answer.status in (429, 503):
@@ -130,6 +146,5 @@ class Network:
 
 
 def _redirect(response: Response) -> str | None:
-    result = outcomes.of_status(response.status)
-    target = location(response) if result and result.outcome in REDIRECTS else None
+    target = redirect_target(response)
     return target if target and target.startswith(urls.WEB) else None
