@@ -82,6 +82,7 @@ class Record:
     size: int = 0
     word_count: int = 0
     fetched_at: datetime
+    restored_at: datetime | None = None  # When an import put it in the place of a later copy.
     published_at: datetime | None = None
     modified_at: datetime | None = None
     noarchive: bool = False
@@ -100,4 +101,4 @@ class Record:
     @property
     def version(self) -> int:
         """The index keeps the highest version of a document, so a late write never replaces a newer fetch."""
-        return round(self.fetched_at.timestamp() * 1000)
+        return round((self.restored_at or self.fetched_at).timestamp() * 1000)

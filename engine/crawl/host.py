@@ -43,7 +43,7 @@ class Host:
         self.lease = lease
         self.since = time.monotonic()
         self.yielding = False  # Set to make room for hosts that wait.
-        self._jobs = Jobs(crawl.database, lease.id)
+        self._jobs = Jobs(crawl, lease.id)
         self._memory = HostMemory(crawl.database, lease)
         self._gate = services.fetcher.gate(lease.name)
         self._gate.pause(lease.next_allowed_at - crawl.database.now())

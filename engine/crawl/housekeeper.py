@@ -59,7 +59,7 @@ class Housekeeper:
 
     def _review(self) -> None:
         crawl = self._crawl
-        crawl.run.tally(review.review(crawl.stores, crawl.run.started_at, crawl.due_by()))
+        crawl.run.tally(review.review(crawl.stores, crawl.scope, crawl.run.started_at, crawl.due_by()))
         if time.monotonic() < crawl.scope_changed_at + _IN_FLIGHT_SECONDS:
             crawl.run.tally(Counter({review.REMOVED: sweep(crawl.stores)}))
 

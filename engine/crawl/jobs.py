@@ -7,9 +7,11 @@ from typing import NamedTuple
 from scrapy.http import Response
 
 from engine import urls
+from engine.crawl.context import Crawl
 from engine.frontier import queue
-from engine.frontier.database import Database
 from engine.frontier.queue import Known
+from engine.policy.recipe import recipe
+from engine.policy.scope import Seed
 
 _IN_HAND_AT_ONCE = 200
 
@@ -28,8 +30,8 @@ class Job(NamedTuple):
 
 
 class Jobs:
-    def __init__(self, database: Database, host: int) -> None:
-        self._database = database
+    def __init__(self, crawl: Crawl, host: int) -> None:
+        self._crawl = crawl
         self._host = host
         self._ahead: deque[Job] = deque()
         self._retries: list[Job] = []
@@ -44,8 +46,8 @@ class Jobs:
     def peek(self, due_by: float, read_ahead: int) -> Job | None:
         if not self._ahead and self._state_has_more:
             read_ahead = _IN_HAND_AT_ONCE if self._in_hand else read_ahead
-            due = queue.due(self._database, self._host, due_by, read_ahead, self.taken)
-            self._ahead.extend(Job(known, known.address or known.url) for known in due)
+            due = queue.due(self._crawl.database, self._host, due_by, read_ahead, self.taken)
+            self._ahead.extend(Job(self._under_todays_recipe(known), known.address or known.url) for known in due)
             self._state_has_more = len(due) >= read_ahead
         if self._ahead and self._ahead[0].known.urgent:
             return self._ahead[0]
@@ -73,3 +75,7 @@ class Jobs:
         self._state_has_more = True
         if afresh:
             self._ahead.clear()
+
+    def _under_todays_recipe(self, known: Known) -> Known:
+        seed = self._crawl.scope.decide(known.via or known.url)
+        return known.under(recipe(seed if isinstance(seed, Seed) else None), self._crawl.database.now())

@@ -45,7 +45,8 @@ def as_page(
         memory.start_gists.add(marks.gist)
     elif marks.gist == memory.missing_gist and marks.gist not in memory.start_gists:
         return fetched.visit(Result(Outcome.SOFT_404, "the host says the same of a URL that does not exist"))
-    if marks.digest == known.digest:
+    is_same = marks.digest == known.digest
+    if is_same and not known.is_outdated:
         return fetched.visit(
             Result(Outcome.UNCHANGED, "the same text"), validators=validators, links=links, barren=True
         )
@@ -53,10 +54,12 @@ def as_page(
     barren = not memory.traps.observe(known.url, known.depth, text, [link.url for link in links])
     canonical_id, found = canonical_of(known, content, doubtful=barren)
     learnt_from = memory.profile.pages if memory.profile.pages < SETTLED_AFTER else None
-    replaced = known.lead is not None and (marks.lead != known.lead or known.proposed_removal is False)
+    has_same_bytes = validators.body_hash is not None and validators.body_hash == known.body_hash
+    replaced = known.proposed_removal is False or (known.has_copy and marks.lead != known.lead and not has_same_bytes)
+    outcome = Outcome.ADDED if known.digest is None else Outcome.UNCHANGED if is_same else Outcome.CHANGED
     notes = [content.cut, NEEDS_JAVASCRIPT if content.needs_javascript else None, *record.spam]
     return fetched.visit(
-        Result(Outcome.ADDED if known.digest is None else Outcome.CHANGED, "; ".join(filter(None, notes))),
+        Result(outcome, "; ".join(filter(None, notes))),
         copy=Copy(record, marks, canonical_id, learnt_from, replaced),
         validators=validators,
         links=links,

@@ -55,6 +55,21 @@ def forget(connection: sql.Connection, ids: Collection[int]) -> None:
     mark_stale(connection)
 
 
+def removed(database: Database, ids: Collection[int]) -> None:
+    if ids:
+        with database.write() as connection:
+            forget(connection, ids)
+            connection.execute(urls.update().where(urls.c.id.in_(ids)).values(removed_at=database.now()))
+
+
+def rebuild(database: Database, ids: Collection[int]) -> None:
+    """These pages are fetched next, and written even if they are unchanged."""
+    for chunk in chunks(ids):
+        with database.write() as connection:
+            connection.execute(urls.update().where(urls.c.id.in_(chunk)).values(recipe=None))
+            queue.bring_forward(connection, urls.c.id.in_(chunk))
+
+
 def release_duplicates(connection: sql.Connection, ids: Collection[int]) -> None:
     """These pages have changed or gone, so those folded into them are fetched again to stand on their own."""
     folded = pages.c.merged_into.in_(ids) & pages.c.merged_into.is_not(None)

@@ -12,19 +12,29 @@ from engine import urls as url_identity
 from engine.frontier import copies, links, parts
 from engine.frontier.database import Database, rerun_on_conflict
 from engine.frontier.discovery import Sightings, discovery_for
+from engine.frontier.proposals import REPLACED, REWRITTEN
 from engine.frontier.queue import NAME_ONLY, Known
 from engine.frontier.runs import Run
 from engine.frontier.tables import outlinks, pages, proposals, urls
 from engine.frontier.visits import Copy, Signals, Twin, Validators, Visit, with_event
-from engine.model import LinkKind
-from engine.policy import removal, revisit
+from engine.model import LinkKind, Record
+from engine.policy import order, removal, revisit
 from engine.policy.admission import Admission, Found, Role
 from engine.policy.outcomes import GOOD, Outcome
 
 _MAX_REMEMBERED = 200_000
 _NEVER_FOLLOWED = (LinkKind.IMAGE, LinkKind.NOFOLLOW)
 _REFUSED_AT_ITS_TURN = frozenset({Outcome.TRAP, Outcome.BANNED})
-_UPDATE_URL = urls.update().where(urls.c.id == sql.bindparam("key"), urls.c.due_at.is_not(None))
+_UPDATE_URL = (
+    urls.update()
+    .where(urls.c.id == sql.bindparam("key"), urls.c.due_at.is_not(None))
+    .values(
+        {
+            it: sql.func.coalesce(sql.bindparam(f"new_{it.name}"), it)
+            for it in (urls.c.added_at, urls.c.intact_at, urls.c.recipe)
+        }
+    )
+)
 
 
 class Ledger:
@@ -55,8 +65,9 @@ class Ledger:
             if visits:
                 connection.execute(_UPDATE_URL, list(map(_url_row, visits, verdicts)))
             self._store_copies(connection, visits)
-            self._store_proposals(connection, visits, verdicts)
-            sightings = self._store_links(connection, visits)
+            replaced = _replaced(connection, visits)
+            self._store_proposals(connection, visits, verdicts, replaced)
+            sightings = self._store_links(connection, visits, replaced)
             self._discovery.store(connection, sightings, self._admission.depth_limit)
             supplied_hosts = parts.store(self._database, connection, visits, _lost_listings(visits, verdicts))
         self._run.alive_until = alive_until
@@ -71,7 +82,7 @@ class Ledger:
             interval = revisit.listing_interval(known.interval, changed=bool(visit.found))
             return removal.Verdict(removal.Standing(interval), interval, remove=True)
         is_as_it_was = outcome is Outcome.UNREADABLE and known.digest == NAME_ONLY
-        return removal.judge(
+        verdict = removal.judge(
             known.standing,
             outcome,
             has_copy=known.has_copy,
@@ -79,6 +90,14 @@ class Ledger:
             retire_after=math.inf if is_as_it_was else self._retire_after,
             age=visit.age,
         )
+        if _is_a_passed_check(visit) and known.interval:
+            verdict = removal.Verdict(removal.Standing(known.interval), known.interval)
+        if known.proposed_removal is not None:
+            verdict = verdict._replace(wait=min(verdict.wait, revisit.DAY))
+        expires_at = _expiry(visit.copy.record) if visit.copy else known.expires_at
+        if expires_at and visit.at < expires_at < visit.at + verdict.wait:
+            verdict = verdict._replace(wait=expires_at - visit.at)
+        return verdict
 
     def _store_copies(self, connection: sql.Connection, visits: Sequence[Visit]) -> None:
         read = [(visit.known, visit.copy) for visit in visits if visit.copy]
@@ -91,7 +110,11 @@ class Ledger:
             copies.mark_stale(connection)
 
     def _store_proposals(
-        self, connection: sql.Connection, visits: Sequence[Visit], verdicts: Sequence[removal.Verdict]
+        self,
+        connection: sql.Connection,
+        visits: Sequence[Visit],
+        verdicts: Sequence[removal.Verdict],
+        replaced: set[int],
     ) -> None:
         new, confirmed, withdrawn = [], [], []
         for visit, verdict in zip(visits, verdicts, strict=True):
@@ -104,7 +127,8 @@ class Ledger:
                 "held": False,
             }
             if copy and copy.proposed:
-                new.append(row | {"record": msgspec.msgpack.encode(copy.record), "reason": "rewritten"})
+                reason = REPLACED if known.id in replaced else REWRITTEN
+                new.append(row | {"record": msgspec.msgpack.encode(copy.record), "reason": reason})
             elif verdict.remove and known.has_copy and not known.proposed_removal:
                 retired = "failing for too long: " if verdict.standing.failures else ""
                 new.append(row | {"record": None, "reason": f"{retired}{visit.result}"})
@@ -120,7 +144,7 @@ class Ledger:
         if withdrawn:
             connection.execute(proposals.delete().where(proposals.c.id.in_(withdrawn)))
 
-    def _store_links(self, connection: sql.Connection, visits: Sequence[Visit]) -> Sightings:
+    def _store_links(self, connection: sql.Connection, visits: Sequence[Visit], replaced: set[int]) -> Sightings:
         sightings = Sightings(self._admission, (found for visit in visits for found in visit.found))
         rows, settled = [], self._settled
         for visit in visits:
@@ -128,7 +152,8 @@ class Ledger:
                 continue
             source, depth = visit.known.id, visit.known.depth + 1
             keys = [url_identity.key(link.url) for link in visit.links]
-            rows.append(links.pack(source, visit.links, keys))
+            if source not in replaced:
+                rows.append(links.pack(source, visit.links, keys))
             pairs = zip(keys, visit.links, strict=True)
             for key, address, kind in {(key, link.url, link.kind) for key, link in pairs if key not in settled}:
                 if kind in _NEVER_FOLLOWED and key in self._refused:
@@ -160,6 +185,22 @@ def _still_valid(connection: sql.Connection, visits: Sequence[Visit]) -> Sequenc
     return [visit for visit in visits if visit.known.id not in void]
 
 
+def _is_a_rewrite(visit: Visit) -> bool:
+    """Whether the text that it found waits for review."""
+    return visit.copy.proposed if visit.copy else visit.known.proposed_removal is False
+
+
+def _replaced(connection: sql.Connection, visits: Sequence[Visit]) -> set[int]:
+    """The rewritten pages that have none of their old links. Those links stay until the review lets the new page in."""
+    new = {visit.known.id: visit.links for visit in visits if visit.links is not None and _is_a_rewrite(visit)}
+    stored = connection.execute(sql.select(outlinks).where(outlinks.c.id.in_(new))) if new else ()
+    return {
+        row.id
+        for row in stored
+        if row.kinds and set(links.targets(row)).isdisjoint(url_identity.key(link.url) for link in new[row.id])
+    }
+
+
 def _lost_listings(visits: Sequence[Visit], verdicts: Sequence[removal.Verdict]) -> list[int]:
     gone = (visit for visit, verdict in zip(visits, verdicts, strict=True) if verdict.remove)
     return [it.known.id for it in gone if it.known.role == Role.LISTING and it.result.outcome is not Outcome.LISTING]
@@ -168,7 +209,12 @@ def _lost_listings(visits: Sequence[Visit], verdicts: Sequence[removal.Verdict])
 def _url_row(visit: Visit, verdict: removal.Verdict) -> dict[str, Any]:
     known, (outcome, detail) = visit.known, visit.result
     validators = visit.validators or Validators(known.etag, known.last_modified, known.body_hash)
+    # A record that is built from stored parts is only as new as they are.
+    was_read = (outcome in GOOD or outcome is Outcome.LISTING) and (known.via or not known.is_in_hand)
     return {
+        "new_added_at": visit.at if outcome is Outcome.ADDED and not known.has_copy else None,
+        "new_intact_at": visit.at if outcome in GOOD and not _is_a_rewrite(visit) else None,
+        "new_recipe": known.recipe if was_read else None,
         "key": known.id,
         "outcome": str(outcome),
         "detail": detail,
@@ -191,8 +237,13 @@ def _page_row(known: Known, copy: Copy) -> dict[str, Any]:
         "private": copy.record.private,
         "learnt_from": copy.learnt_from,
         "merged_into": known.merged_into if copy.proposed else None,
+        "expires_at": _expiry(copy.record),
         **copy.prints._asdict(),
     }
+
+
+def _expiry(record: Record) -> float | None:
+    return record.unavailable_after.timestamp() if record.unavailable_after else None
 
 
 def _twin_row(visit: Visit, twin: Twin) -> dict[str, Any]:
@@ -211,4 +262,9 @@ def _is_counted(visit: Visit) -> bool:
     """A proposed rewrite counts when it is applied, and a guess at a sitemap only if it was right."""
     if visit.known.role == Role.GUESS:
         return visit.result.outcome is Outcome.LISTING
-    return not (visit.copy and visit.copy.proposed)
+    return not (visit.copy and visit.copy.proposed) and not _is_a_passed_check(visit)
+
+
+def _is_a_passed_check(visit: Visit) -> bool:
+    """The page was visited before its time, for a review, and that it is unchanged says nothing of its own pace."""
+    return visit.known.due_at == order.SAMPLE and visit.result.outcome is Outcome.UNCHANGED

@@ -40,11 +40,19 @@ class Known(NamedTuple):
     supplied: int
     built: int
     via: str | None
+    recipe: int | None
     version: int | None
     digest: int | None
     lead: int | None
     merged_into: int | None
+    expires_at: float | None
     proposed_removal: bool | None  # False for a proposed rewrite, None if nothing is proposed.
+    is_outdated: bool = False  # Its record must be made again, even from the same bytes.
+
+    def under(self, recipe: int, now: float) -> "Known":
+        """As a visit with this recipe must see it."""
+        has_expired = self.expires_at is not None and self.expires_at <= now
+        return self._replace(recipe=recipe, is_outdated=has_expired or recipe != self.recipe)
 
     @property
     def has_copy(self) -> bool:
@@ -62,6 +70,8 @@ class Known(NamedTuple):
     @property
     def is_conditional(self) -> bool:
         """Whether "nothing has changed" would tell us all that we need."""
+        if self.is_outdated:
+            return False
         if self.supplied:  # Its own text is kept in the state.
             return bool(self.etag or self.last_modified)
         return (self.has_copy and not self.proposed_removal) or (self.role == Role.LISTING and bool(self.body_hash))
@@ -79,7 +89,7 @@ class Known(NamedTuple):
 _INTERRUPTED = urls.c.failing_since.is_not(None) & urls.c.outcome.in_([*OUTAGES, *REDIRECTS, Outcome.REJECTED])
 _DUE = (
     sql.select(
-        *(urls.c[name] if name in urls.c else pages.c[name] for name in Known._fields[:-1]),
+        *(urls.c[name] if name in urls.c else pages.c[name] for name in Known._fields[:-2]),
         sql.case((proposals.c.id.is_not(None), proposals.c.record.is_(None))),
     )
     .select_from(urls.outerjoin(pages, pages.c.id == urls.c.id).outerjoin(proposals, proposals.c.id == urls.c.id))
@@ -96,7 +106,7 @@ def due(database: Database, host: int, due_by: float, limit: int, busy: Collecti
     with database.read() as connection:
         new = connection.execute(_DUE, common | {"low": URGENT, "high": min(NEW_BEFORE, due_by)}).all()
         old = connection.execute(_DUE, common | {"low": NEW_BEFORE, "high": due_by}).all()
-    found = (Known._make(row) for row in chain.from_iterable(zip_longest(new, old)) if row)
+    found = (Known(*row) for row in chain.from_iterable(zip_longest(new, old)) if row)
     return sorted(found, key=lambda known: not known.urgent)
 
 

@@ -35,7 +35,7 @@ class Run:
         self.term_from = 0.0
         self.focus: int | None = None
         self._lapsed = False
-        row = {"kind": kind, "process": _name(psutil.Process()), "counts": {}}
+        row: dict[str, object] = {"kind": kind, "process": _name(psutil.Process()), "counts": {}}
         row |= {"started_at": self.started_at, "alive_until": self.alive_until}
         with database.write() as connection:
             (self.id,) = cast(tuple[int], connection.execute(runs.insert(), row).inserted_primary_key)

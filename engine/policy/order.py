@@ -11,6 +11,7 @@ from engine import urls
 
 URGENT = 0.0
 FIRST = 0.5
+SAMPLE = 0.6  # A review waits for it.
 SITEMAP = 0.75
 BUILD_THEN_FETCH = 0.8  # Supplied content needs no request, so it never waits behind pages that do.
 BUILD = 0.9

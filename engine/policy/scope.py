@@ -122,6 +122,11 @@ class Scope:
     def seeds_on(self, authority: str) -> list[Seed]:
         return [seed for root in roots_of(authority) for seed in self._by_root.get(root, ())]
 
+    def folders_on(self, authority: str) -> set[str]:
+        """What each of a host's sites covers, without the scheme."""
+        covered = (folder or f"{authority}/" for _, folders in self._with_folders(authority) for folder in folders)
+        return {folder for folder in covered if folder.startswith(f"{authority}/")}
+
     def root_of(self, authority: str) -> str | None:
         return next((root for root in roots_of(authority) if root in self._by_root), None)
 

@@ -16,6 +16,7 @@ from engine.index import bulk
 from engine.plurals import counted
 from engine.policy.admission import Admission, Found, Role
 from engine.policy.outcomes import Outcome, Result
+from engine.policy.recipe import reading_rules
 from engine.policy.scope import Scope, Seed
 from engine.upkeep.guests import rescope_guests
 from engine.upkeep.stores import UPKEEP, Stores
@@ -108,7 +109,7 @@ def _apply(database: Database, admission: Admission, old_scope: Scope, roots: se
             connection.execute(urls.update().where(urls.c.id == sql.bindparam("key")), refused)
             parts.drop_sources(connection, [row["key"] for row in refused])
             copies.mark_stale(connection)
-        queue.bring_forward(connection, urls.c.id.in_(reread), afresh=True)
+        queue.bring_forward(connection, urls.c.id.in_(reread))
 
 
 def _is_news(row: Row, refusal: Result) -> bool:
@@ -120,8 +121,4 @@ def _is_news(row: Row, refusal: Result) -> bool:
 
 def _reading_rules(scope: Scope, url: str) -> tuple[object, ...] | None:
     seed = scope.decide(url)
-    return (
-        (seed.content, seed.ignore, seed.needs_login, seed.publish, seed.javascript, bool(seed.probes))
-        if isinstance(seed, Seed)
-        else None
-    )
+    return reading_rules(seed) if isinstance(seed, Seed) else None

@@ -24,12 +24,22 @@ def let_days_pass(days):
     """Moves every stored time into the past."""
     database = Database(config.load())
     times = {
-        tables.urls: ("due_at", "visited_at", "failing_since", "removed_at"),
-        tables.hosts: ("due_at", "next_allowed_at"),
+        tables.urls: ("due_at", "visited_at", "failing_since", "added_at", "intact_at", "removed_at"),
+        tables.hosts: ("due_at", "next_allowed_at", "accepted_at"),
+        tables.pages: ("expires_at",),
         tables.proposals: ("since", "seen_at"),
         tables.robots: ("fetched_at",),
     }
-    for table, names in times.items():
-        for column in (table.c[name] for name in names):
-            database.execute(table.update().where(column > 1e9).values({column: column - days * 86400}))
+    columns = (table.c[name] for table, names in times.items() for name in names)
+    database.execute(*(it.table.update().where(it > 1e9).values({it: it - days * 86400}) for it in columns))
     database.close()
+
+
+def is_at_rest():
+    """Whether a continuous crawl has nothing to fetch and nothing to review."""
+    database = Database(config.load())
+    hosts, proposals = tables.hosts.c, tables.proposals.c
+    busy = sql.select(hosts.id).where(hosts.run_id.is_not(None) | (hosts.due_at <= database.now()))
+    found = database.rows(busy.union_all(sql.select(proposals.id).where(~proposals.held)))
+    database.close()
+    return not found

@@ -1,7 +1,14 @@
 import gzip
+import hashlib
+import os
+import shutil
 import signal
 import time
+from datetime import datetime
+from email.utils import formatdate
+from pathlib import Path
 
+import pipelines
 from engine.frontier.database import Database
 from engine.reports.updates import recent_runs
 from tests.support.commands import crawl, pardosa, recrawl, start, wait_for, why
@@ -128,3 +135,44 @@ def test_a_continuous_crawl_takes_submissions_first_follows_changes_and_obeys_si
     process.send_signal(signal.SIGTERM)
     assert "Traceback" not in process.communicate(timeout=30)[1]
     assert process.returncode == 0
+
+
+def test_a_page_goes_when_its_unavailable_after_passes_although_it_has_not_changed(serve, indexed):
+    site, end = serve(hub(3)), time.time() + 3600
+    site.pages["/p0"] = page(
+        "offer", head=f'<meta name=robots content="unavailable_after: {formatdate(end, usegmt=True)}">'
+    )
+    crawl(site.url)
+    assert abs(datetime.fromisoformat(why(f"{site.url}p0")["next_due_at"]).timestamp() - end) < 2
+    # The server still says 304, and only the clock has moved on.
+    site.pages["/p0"] = Reply(
+        page("offer", head='<meta name=robots content="unavailable_after: 2020-01-01">'),
+        headers={"ETag": f'"{hashlib.md5(site.pages["/p0"].encode()).hexdigest()}"'},
+    )
+    let_days_pass(0.1)
+    assert "1 removed" in crawl().stdout
+    assert indexed(site).keys() == {"/", "/p1", "/p2"}
+
+
+def test_a_record_is_rebuilt_when_its_sites_selectors_change(serve, indexed):
+    site = serve({"/": page("home") + "<nav id=menu>zanzibar</nav>"})
+    Path("pardosa.toml").write_text(f'[[site]]\nseeds = "{site.url}"\n')
+    crawl()
+    assert "zanzibar" in indexed(site)["/"]["boilerplate"]
+    Path("pardosa.toml").write_text(f'[[site]]\nseeds = "{site.url}"\nignore = "#menu"')
+    crawl()
+    assert "zanzibar" not in str(indexed(site))
+
+
+def test_a_record_is_rebuilt_once_when_the_extraction_code_changes(serve, indexed, tmp_path, monkeypatch):
+    site = serve(hub(2))
+    crawl(site.url)
+    shutil.copytree(Path(pipelines.__file__).parent, tmp_path / "newer/pipelines")
+    with (tmp_path / "newer/pipelines/extractors/record.py").open("a") as source:
+        source.write("\nFIRST_LINES = 1\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "newer"), prepend=os.pathsep)
+    for is_conditional in (False, True):
+        site.hits.clear()
+        recrawl()
+        assert {"If-None-Match" in hit.headers for hit in site.hits if hit.path.startswith("/p")} == {is_conditional}
+    assert {len(record["first_lines"]) for record in indexed(site).values()} == {1}

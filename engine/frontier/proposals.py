@@ -1,0 +1,180 @@
+"""The removals and rewrites that wait for review, and the figures of the site that the review goes by."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+import sqlalchemy as sql
+
+from engine.frontier import copies, queue, redirects
+from engine.frontier.database import Database, chunks
+from engine.frontier.tables import hosts, pages, proposals, urls
+from engine.model import Record
+from engine.policy import holds, order
+from engine.policy.outcomes import Outcome
+from engine.policy.revisit import DAY, HOUR, LONGEST
+
+REWRITTEN, REPLACED = "rewritten", "replaced by a page with none of its links"
+_PAGE = sql.func.coalesce(pages.c.merged_into, pages.c.id)
+_WITH_URLS = pages.join(urls, urls.c.id == pages.c.id)
+_WITH_PAGES = proposals.join(_WITH_URLS, pages.c.id == proposals.c.id)
+_BATCH, _BATCH_BYTES = 200, 16 * 2**20
+
+
+class Change(NamedTuple):
+    id: int
+    url: str
+    is_indexed: bool  # False for a duplicate.
+    record: Record | None  # None for a removal.
+
+
+def hosts_to_review(database: Database, started_at: float, due_by: float) -> list[int]:
+    """Those whose turn in the crawl is over, or has gone on for an hour."""
+    now = database.now()
+    unfinished = sql.select(hosts.c.id).where(hosts.c.due_at <= due_by)
+    waiting = (
+        sql.select(proposals.c.host_id)
+        .where(~proposals.c.held | (proposals.c.seen_at >= max(started_at, now - HOUR)))
+        .where(proposals.c.host_id.not_in(unfinished) | (proposals.c.since < now - HOUR))
+    )
+    return [host for (host,) in database.rows(waiting.distinct())]
+
+
+def host_name(database: Database, host: int) -> str:
+    return str(database.scalar(sql.select(hosts.c.name).where(hosts.c.id == host)))
+
+
+def of_host(database: Database, host: int) -> list[holds.Proposal]:
+    soft_404 = sql.select(hosts.c.missing_gist).where(hosts.c.id == host, hosts.c.missing_gist.is_not(None))
+    query = sql.select(
+        proposals.c.id,
+        urls.c.url,
+        _PAGE,
+        sql.case((proposals.c.record.is_not(None), pages.c.gist)),
+        urls.c.target_id,
+        (proposals.c.reason == REPLACED) | pages.c.gist.in_(soft_404),
+        urls.c.failures > 0,
+        sql.func.coalesce(urls.c.intact_at, 0.0),
+        proposals.c.since,
+        proposals.c.seen_at,
+        proposals.c.held,
+    )
+    return [
+        holds.Proposal(key, url, page, gist, redirects.end_of(database, target) if target else None, *rest)
+        for key, url, page, gist, target, *rest in database.rows(
+            query.select_from(_WITH_PAGES).where(proposals.c.host_id == host)
+        )
+    ]
+
+
+def has_new_text(database: Database, host: int, key: int) -> bool:
+    """Whether the page has a proposal, and one that does not give it the text of another page of its host."""
+    own = sql.select(pages.c.gist, proposals.c.record.is_(None)).select_from(_WITH_PAGES).where(pages.c.id == key)
+    for gist, is_removal in database.rows(own):
+        others = sql.select(pages.c.id).where(pages.c.host_id == host, pages.c.gist == gist, pages.c.id != key)
+        return is_removal or not database.rows(others.limit(1))
+    return False
+
+
+def census(database: Database, host: int, folder: str | None = None) -> holds.Census:
+    """Of the host, or of one folder on it, which is given without its scheme."""
+    inside = urls.c.url.contains(f"://{folder}", autoescape=True) if folder else sql.true()
+    accepted_at = database.scalar(sql.select(hosts.c.accepted_at).where(hosts.c.id == host))
+    count = sql.select(sql.func.count(_PAGE.distinct())).select_from(_WITH_URLS if folder else pages)
+    # Ids are hashes, so the lowest are a random sample, and the same one from each review to the next.
+    sample = (
+        sql.select(pages.c.id, sql.func.coalesce(urls.c.visited_at, 0.0), urls.c.misses > 0, urls.c.failures > 0)
+        .select_from(_WITH_URLS)
+        .where(pages.c.host_id == host, inside, pages.c.merged_into.is_(None))
+        .where(urls.c.via.is_(None), urls.c.due_at.is_not(None))
+    )
+    return holds.Census(
+        pages=database.scalar(count.where(pages.c.host_id == host, inside)),
+        lately_lost=_lately_lost(database, (urls.c.host_id == host) & inside, accepted_at),
+        sample=[holds.Sampled(*row) for row in database.rows(sample.order_by(pages.c.id).limit(holds.SAMPLE_SIZE))],
+        accepted_at=accepted_at or 0.0,
+    )
+
+
+def _lately_lost(database: Database, on_site: sql.ColumnElement[bool], accepted_at: float | None) -> int:
+    """Over the longest time that a crawl takes to meet every page. A site that replaces its pages loses none."""
+    kept = sql.select(pages.c.id)
+    removed = sql.select(sql.func.count(), sql.func.min(urls.c.removed_at)).where(
+        on_site,
+        urls.c.removed_at >= database.now() - LONGEST,
+        urls.c.due_at.is_not(None),
+        urls.c.id.not_in(kept.where(pages.c.id == urls.c.id)),
+        urls.c.target_id.is_(None) | urls.c.target_id.not_in(kept.where(pages.c.id == urls.c.target_id)),
+        urls.c.intact_at >= accepted_at if accepted_at else sql.true(),
+    )
+    ((count, first_at),) = database.rows(removed)
+    if not count:
+        return 0
+    added = sql.select(sql.func.count()).where(on_site, urls.c.added_at >= first_at, urls.c.removed_at.is_(None))
+    return int(max(0, count - database.scalar(added)))
+
+
+def hold(database: Database, ids: Collection[int]) -> None:
+    """A held page is looked at daily, so that a recovery is soon seen."""
+    for chunk in chunks(ids):
+        newly = sql.select(proposals.c.id).where(proposals.c.id.in_(chunk), ~proposals.c.held)
+        if keys := [key for (key,) in database.rows(newly)]:
+            with database.write() as connection:
+                connection.execute(proposals.update().where(proposals.c.id.in_(keys)).values(held=True))
+                queue.bring_forward(connection, urls.c.id.in_(keys), database.now() + DAY)
+
+
+def ask_to_check(database: Database, ids: Collection[int]) -> None:
+    queue.bring_forward_ids(database, ids, order.SAMPLE)
+
+
+def accept(database: Database, host: int, under_way_at: float) -> None:
+    """The change also covers the pages that no visit has found intact since then. They are due now."""
+    unseen = (urls.c.host_id == host) & urls.c.id.in_(sql.select(pages.c.id).where(pages.c.host_id == host))
+    with database.write() as connection:
+        connection.execute(hosts.update().where(hosts.c.id == host).values(accepted_at=under_way_at))
+        queue.bring_forward(connection, unseen & (urls.c.visited_at < under_way_at), database.now())
+
+
+def changes(database: Database, ids: Collection[int]) -> Iterator[list[Change]]:
+    size = sql.func.coalesce(sql.func.length(proposals.c.record), 0)
+    query = sql.select(proposals.c.id, urls.c.url, pages.c.merged_into.is_(None), proposals.c.record)
+    for chunk in chunks(ids, _BATCH):
+        sizes = database.rows(sql.select(proposals.c.id, size).where(proposals.c.id.in_(chunk)))
+        largest = max((size for _, size in sizes), default=0)
+        for batch in chunks((key for key, _ in sizes), _BATCH_BYTES // (largest + 1) + 1):
+            rows = database.rows(query.select_from(_WITH_PAGES).where(proposals.c.id.in_(batch)))
+            yield [
+                Change(key, url, indexed, packed and msgspec.msgpack.decode(packed, type=Record))
+                for key, url, indexed, packed in rows
+            ]
+
+
+def standing_removals(database: Database, ids: Collection[int]) -> set[int]:
+    """Less those that a visit has withdrawn, and those that a crawl is about to look at again."""
+    leased = sql.select(hosts.c.id).where(hosts.c.run_id.is_not(None))
+    revisiting = urls.c.host_id.in_(leased) & urls.c.due_at.is_not(None) & (urls.c.due_at <= database.now())
+    query = sql.select(proposals.c.id).join(urls, urls.c.id == proposals.c.id)
+    return {key for (key,) in database.rows(query.where(urls.c.id.in_(ids), proposals.c.record.is_(None), ~revisiting))}
+
+
+def rewritten(database: Database, written: Sequence[tuple[int, Record, str]]) -> None:
+    """Each record comes with the index's reason for refusing it, if it did."""
+    ids = [key for key, _, _ in written]
+    # The state has kept the links of the pages that these replace, and needs a visit to learn the new ones.
+    replaced = database.rows(sql.select(proposals.c.id).where(proposals.c.id.in_(ids), proposals.c.reason == REPLACED))
+    copies.rebuild(database, [key for (key,) in replaced])
+    with database.write() as connection:
+        for key, record, refusal in written:
+            # A visit that has come meanwhile has replaced the proposal, and that one stays.
+            same = (pages.c.id == key) & (pages.c.version == record.version)
+            url_row: dict[str, object] = {"intact_at": record.fetched_at.timestamp()}
+            if connection.execute(
+                pages.update().where(same).values({"digest" if refusal else "merged_into": None})
+            ).rowcount:
+                connection.execute(proposals.delete().where(proposals.c.id == key))
+            if refusal:
+                url_row = {"outcome": Outcome.REJECTED, "detail": refusal, "recipe": None}
+            connection.execute(urls.update().where(urls.c.id == key).values(url_row))
+        copies.release_duplicates(connection, ids)
+        copies.mark_stale(connection)
