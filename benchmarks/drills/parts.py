@@ -14,7 +14,7 @@ import psutil
 
 from benchmarks.rig import free_port
 from engine.config import Config, as_environment
-from engine.index.node import LocalNode, Running
+from engine.index.node import LocalNode
 
 
 class Worker:
@@ -60,10 +60,8 @@ class ClusterNode(LocalNode):
     def settings(self, folder: Path) -> dict[str, object]:
         return {name: it for name, it in super().settings(folder).items() if name != "discovery.type"} | self._joining
 
-    def running(self) -> Running | None:
-        marks = [f"-Ecluster.name={self.name_file.read_text()}", f"-Ehttp.port={self.port}"]
-        mine = (it for it in psutil.process_iter(["cmdline"]) if (it.info["cmdline"] or [])[-2:] == marks)
-        return next((Running(process, self.port) for process in mine), None)
+    def owns(self, port: int) -> bool:
+        return port == self.port  # The nodes of one cluster share its name.
 
 
 @contextmanager

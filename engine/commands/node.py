@@ -2,9 +2,14 @@
 
 import argparse
 
+from msgspec.structs import replace
+
 from engine.commands._terminal import note
 from engine.config import Config
+from engine.index.home import NodeHome
 from engine.index.node import LocalNode
+
+_ANSWER_SECONDS = 5.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,9 +23,16 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
         return 0
     if arguments.action == "start":
         node.start()
-    if running := node.running():
-        print(f"The local node is running at http://127.0.0.1:{running.port} (process {running.process.pid}).")
-        print(f"Its data and logs are in {node.folder.resolve()}")
-        return 0
-    print("The local node is not running.")
-    return 1
+    if not (running := node.running()):
+        print("The local node is not running." + f" Its log is {node.log_file}" * node.log_file.exists())
+        return 1
+    where = f"http://127.0.0.1:{running.port} (process {running.process.pid})"
+    at_its_port = NodeHome(replace(config, pardosa_node_port=running.port))
+    if answers := at_its_port.name_on_port(_ANSWER_SECONDS) == node.name_file.read_text():
+        print(f"The local node is running at {where}.")
+    else:
+        remedy = "One that has hung is restarted by itself" if running.supervisor else "Run `pardosa node start`"
+        print(f"The local node at {where} is not answering: it is starting, or has hung. {remedy}.")
+    print(f"Its data and logs are in {node.folder.resolve()}")
+    print(f"Its starts and stops, with their causes, are in {node.log_file}")
+    return 0 if answers else 1

@@ -21,6 +21,7 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
     import uvicorn  # These are slow to import, and --help has no need of them.
 
     from engine.commands._beside import CrawlerBeside
+    from engine.commands._upgrading import upgrading
     from engine.web.app import build
     from engine.web.site import Site
 
@@ -30,6 +31,7 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
         listener = stack.enter_context(_listen(arguments.host, arguments.port))
         site = Site(config, note)
         stack.callback(site.usage.close)
+        stack.enter_context(upgrading(config, lambda: site.backend.cluster, note))
         if not arguments.no_crawl:
             site.crawler = stack.enter_context(closing(CrawlerBeside(site.stores)))
         options = uvicorn.Config(

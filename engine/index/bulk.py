@@ -1,9 +1,9 @@
 """Bulk writes that end only when the cluster has answered for each item. While it is down or full, they wait."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -13,6 +13,7 @@ from engine.index.cluster import Cluster, ClusterDownError, ClusterError, Json, 
 from engine.index.documents import to_source
 from engine.model import Record
 
+T = TypeVar("T")
 MAX_BYTES = 8 * 2**20  # Of the documents in one request or reply. A larger document travels alone.
 _LONGEST_PAUSE = 10.0
 _PATH = "/_bulk?require_alias=true&filter_path=items.*.status,items.*.error"
@@ -70,8 +71,8 @@ class BulkWriter:
     def write(self, items: Sequence[bytes], may_write: Callable[[], None] | None = None) -> list[Answer]:
         """`may_write` stands in for the writer's own."""
         answers: dict[int, Answer] = {}
-        for batch in _batches(items):
-            self._write(batch, answers, may_write or self._may_write)
+        for batch in within_limit((pair, len(pair[1])) for pair in enumerate(items)):
+            self._write(dict(batch), answers, may_write or self._may_write)
         return [answers[number] for number in range(len(items))]
 
     def _write(self, pending: dict[int, bytes], answers: dict[int, Answer], may_write: Callable[[], None]) -> None:
@@ -136,14 +137,15 @@ def _action(verb: str, alias: str, document_id: str, version: int | None) -> byt
     return msgspec.json.encode({verb: {"_index": alias, "_id": document_id, **versioned}}) + b"\n"
 
 
-def _batches(items: Sequence[bytes]) -> Iterator[dict[int, bytes]]:
-    batch: dict[int, bytes] = {}
-    size = 0
-    for number, item in enumerate(items):
-        if batch and size + len(item) > MAX_BYTES:
+def within_limit(sized: Iterable[tuple[T, int]]) -> Iterator[list[T]]:
+    """Batches of things, each given with its size, that come to `MAX_BYTES` at most or else hold just one."""
+    batch: list[T] = []
+    total = 0
+    for thing, size in sized:
+        if batch and total + size > MAX_BYTES:
             yield batch
-            batch, size = {}, 0
-        batch[number] = item
-        size += len(item)
+            batch, total = [], 0
+        batch.append(thing)
+        total += size
     if batch:
         yield batch

@@ -13,14 +13,14 @@ class NodeHome:
         self.home = config.home
         self.folder = self.home / "node"
         self.name_file = self.home / "node.name"
-        self.ready_file = self.home / "node.ready"  # Written last, so a half-started node is never used.
+        self.ready_file = self.home / "node.guarded"  # Written last, so a half-started node is never used.
 
     def is_ready(self) -> bool:
         return self.ready_file.exists() and self.name_on_port() == self.name_file.read_text()
 
-    def name_on_port(self) -> str | None:
+    def name_on_port(self, timeout: float = 10) -> str | None:
         """The cluster name of what listens on the port: None if nothing does, empty if it has no such name."""
-        connection = HTTPConnection("127.0.0.1", self.port, timeout=10)
+        connection = HTTPConnection("127.0.0.1", self.port, timeout=timeout)
         try:
             connection.request("GET", "/")
             return str(json.loads(connection.getresponse().read(65_536))["cluster_name"])

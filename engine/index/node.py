@@ -3,23 +3,27 @@
 import json
 import secrets
 import shutil
+import socket
 import subprocess
+import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import psutil
 import urllib3
 from filelock import FileLock
 
 from engine.config import Config
 from engine.errors import PardosaError
-from engine.index import account, distribution
+from engine.index import account, distribution, guard, supervisor
 from engine.index.home import NodeHome
 
-_START_SECONDS = 240
-_STOP_SECONDS = 30
+_STOP_SECONDS = 35  # A little longer than the supervisor gives Java.
+_LARGEST_LOG = 8 * 2**20
 
 _EVERY_INDEX = {
     "index_patterns": ["*"],
@@ -46,8 +50,9 @@ rootLogger.appenderRef.file.ref = file
 
 
 class Running(NamedTuple):
-    process: psutil.Process
+    process: psutil.Process  # Java, or its supervisor while there is none.
     port: int
+    supervisor: psutil.Process | None
 
 
 class LocalNode(NodeHome):
@@ -55,7 +60,9 @@ class LocalNode(NodeHome):
         self, config: Config, say: Callable[[str], None], release: distribution.Release = distribution.OPENSEARCH
     ) -> None:
         super().__init__(config)
+        self.log_file = self.home / "node.out"
         self._heap_mb = config.pardosa_node_heap_mb
+        self.hung_seconds = max(30.0, self._heap_mb / 100)  # A large heap takes longer to collect.
         self._say = say
         self._release = release
 
@@ -72,23 +79,25 @@ class LocalNode(NodeHome):
         if not self.running():
             return False
         with FileLock(self.home / "node.lock"):
-            if running := self.running():
-                running.process.terminate()
-                deadline = time.monotonic() + _STOP_SECONDS
-                while self.running():
-                    if time.monotonic() > deadline:
-                        running.process.kill()  # Safe: the translog holds every acknowledged write.
-                    time.sleep(0.1)
+            self._stop()
         return True
 
     def running(self) -> Running | None:
         if not self.name_file.exists():
             return None
-        mark = f"-Ecluster.name={self.name_file.read_text()}"
+        name, alone = self.name_file.read_text(), None
         for process in psutil.process_iter(["cmdline"]):
-            if mark in (command := process.info["cmdline"] or []):
-                return Running(process, int(command[-1].removeprefix("-Ehttp.port=")))
-        return None
+            command = process.info["cmdline"] or []
+            with suppress(psutil.NoSuchProcess):
+                if command[-3:-1] == [supervisor.__name__, name] and self.owns(port := int(command[-1])):
+                    return Running(next(iter(process.children()), process), port, process)
+                if f"-Ecluster.name={name}" in command and self.owns(port := _public_port(command)):
+                    alone = Running(process, port, None)
+        return alone
+
+    def owns(self, port: int) -> bool:
+        """Whether a process that bears this home's name, and serves this port, is its node."""
+        return True
 
     def settings(self, folder: Path) -> dict[str, object]:
         return _server_settings(folder)
@@ -103,12 +112,29 @@ class LocalNode(NodeHome):
                 f"the local node is running on port {running.port}, not {self.port}. "
                 f"Set PARDOSA_NODE_PORT={running.port}, or run `pardosa node stop` first"
             )
-        if not running:
-            self._refuse_stranger(name)
-            self.ready_file.unlink(missing_ok=True)
-            self._launch(name)
-        self._wait_until_up(name)
-        self.ready_file.touch()
+        if running and running.supervisor:
+            self._say("Waiting for the local search node, which is not answering ...")
+            if self._comes_up(name):
+                return
+        elif running:  # An older Pardosa started it, or its supervisor was killed.
+            self._say("Restarting the local search node, which runs without its supervisor ...")
+        self._stop()
+        self._refuse_stranger(name)
+        self._launch(name)
+        if not self._comes_up(name):
+            raise PardosaError(f"the local node did not start. See {self.log_file} and {self.folder}/logs")
+
+    def _stop(self) -> None:
+        deadline, asked = time.monotonic() + _STOP_SECONDS, None
+        while running := self.running():
+            process = running.supervisor or running.process
+            with suppress(psutil.NoSuchProcess):
+                if time.monotonic() > deadline:
+                    process.kill()  # Safe: the translog holds every acknowledged write.
+                elif process != asked:
+                    process.terminate()
+            asked = process
+            time.sleep(0.1)
 
     def _refuse_stranger(self, name: str) -> None:
         found = self.name_on_port()
@@ -131,26 +157,41 @@ class LocalNode(NodeHome):
         (folder / "config/log4j2.properties").write_text(_LOGGING)
         (folder / "config/opensearch.yml").write_text(json.dumps(self.settings(folder)))
         account.hand_over(folder)
-        command = [str(java), *_java_options(server, folder, self._heap_mb), "org.opensearch.bootstrap.OpenSearch"]
-        with (self.home / "node.out").open("wb") as output:
-            subprocess.Popen(
-                [*command, f"-Ecluster.name={name}", f"-Ehttp.port={self.port}"],
-                cwd=folder,
-                env={"LANG": "C.UTF-8"},
-                stdin=subprocess.DEVNULL,
+        host, port = guard.hidden_address()
+        command = [
+            str(java),
+            f"-Dpardosa.port={self.port}",
+            *_java_options(server, folder, self._heap_mb),
+            "org.opensearch.bootstrap.OpenSearch",
+            *(f"-Ecluster.name={name}", f"-Ehttp.host={host}", f"-Ehttp.port={port}"),
+        ]
+        options = {"cwd": str(folder), "env": {"LANG": "C.UTF-8"}, **account.process_options()}
+        self.ready_file.unlink(missing_ok=True)
+        if self.log_file.exists() and self.log_file.stat().st_size > _LARGEST_LOG:
+            self.log_file.replace(self.home / "node.1.out")
+        with socket.create_server(("127.0.0.1", self.port)) as listener, self.log_file.open("ab") as output:
+            plan = supervisor.Plan(listener.fileno(), (host, port), command, options, self.hung_seconds)
+            # The name and the port are there for `running` to find.
+            started = subprocess.Popen(
+                [sys.executable, "-P", "-m", supervisor.__name__, name, str(self.port)],
+                stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
+                pass_fds=[plan.listener],
                 start_new_session=True,
-                **account.process_options(),
             )
+        assert started.stdin
+        with started.stdin:
+            started.stdin.write(msgspec.json.encode(plan))
 
-    def _wait_until_up(self, name: str) -> None:
-        deadline = time.monotonic() + _START_SECONDS
+    def _comes_up(self, name: str) -> bool:
+        deadline = time.monotonic() + self.hung_seconds + supervisor.START_SECONDS
         while self.name_on_port() != name or not self._prepared():
             time.sleep(0.2)
-            if not self.running() or time.monotonic() > deadline:
-                self._refuse_stranger(name)
-                raise PardosaError(f"the local node did not start. See {self.home}/node.out and {self.folder}/logs")
+            if not ((running := self.running()) and running.supervisor) or time.monotonic() > deadline:
+                return False
+        self.ready_file.touch()
+        return True
 
     def _prepared(self) -> bool:
         http = urllib3.PoolManager(retries=False, timeout=60)
@@ -161,6 +202,11 @@ class LocalNode(NodeHome):
             )
         except urllib3.exceptions.HTTPError:
             return False
+
+
+def _public_port(command: list[str]) -> int:
+    """Of a Java process. One that an older Pardosa started serves that port itself."""
+    return int(next(it for it in command if it.startswith(("-Dpardosa.port=", "-Ehttp.port="))).partition("=")[2])
 
 
 def _server_settings(folder: Path) -> dict[str, object]:
@@ -191,6 +237,9 @@ def _java_options(server: Path, folder: Path, heap_mb: int) -> list[str]:
         "-XX:+UseParallelGC",
         "-XX:+UseTransparentHugePages",
         "-XX:+ExitOnOutOfMemoryError",
+        # A node that does little but collect garbage counts as out of memory. The stock limits are 98% and 2%.
+        "-XX:GCTimeLimit=90",
+        "-XX:GCHeapFreeLimit=5",
         "-XX:+IgnoreUnrecognizedVMOptions",
         "--enable-native-access=ALL-UNNAMED",
         "--add-opens=java.base/java.nio=ALL-UNNAMED",

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from engine.meaning.encoder import Encoder
 
 _BATCH = 32
+_STAMP_BYTES = 100
 _MOST_WAITING = 200_000
 _TEXT = ("title", "headings", "body")
 
@@ -54,7 +55,9 @@ class Embedding:
                 ids, count = self._waiting()
                 total, more = done + count, count > len(ids)
                 for start in range(0, len(ids), _BATCH):
-                    self._embed(batch := ids[start : start + _BATCH], pool)
+                    batch = ids[start : start + _BATCH]
+                    for found in reading.batches(cluster, cluster.index, batch, _TEXT):
+                        self._embed(found, pool)
                     progress(done := done + len(batch), total)
         store.drop_orphans(self._writer)
         self._dealt_with = state
@@ -69,15 +72,15 @@ class Embedding:
         ids: list[str] = []
         count, started = 0, time.monotonic()
         for hits in reading.scan(self._cluster, self._cluster.index, False, seq_no_primary_term=True):
-            stored = self._stored([hit["_id"] for hit in hits], ["checked"])
+            stored = self._stored(hits, ["checked"], _STAMP_BYTES)
             stale = [hit["_id"] for hit in hits if stored.get(hit["_id"], {}).get("checked") != self._stamp(hit)]
             ids += stale[: _MOST_WAITING - len(ids)]
             count += len(stale)
         self.seconds_looking = time.monotonic() - started
         return ids, count
 
-    def _embed(self, ids: Sequence[str], pool: ThreadPoolExecutor) -> None:
-        pages, stored = reading.documents(self._cluster, self._cluster.index, ids, _TEXT), self._stored(ids, True)
+    def _embed(self, pages: list[Json], pool: ThreadPoolExecutor) -> None:
+        stored = self._stored(pages, True, store.largest(self._encoder.dimensions))
         sources = list(pool.map(lambda page: self._source(page, stored.get(page["_id"], {})), pages))
         items = [bulk.put_source(self._alias, page["_id"], it) for page, it in zip(pages, sources, strict=True)]
         if refusal := next((answer.refusal for answer in self._writer.write(items) if answer.refusal), None):
@@ -97,8 +100,9 @@ class Embedding:
             stored |= {"space": space, "vectors": packed(self._encoder.encode(texts))} if texts else {}
         return stored | {"model": config.pardosa_semantic_model, "checked": self._stamp(page)}
 
-    def _stored(self, ids: Sequence[str], fields: Sequence[str] | bool) -> dict[str, Json]:
-        return {found["_id"]: found["_source"] for found in reading.documents(self._cluster, self._alias, ids, fields)}
+    def _stored(self, pages: Sequence[Json], fields: reading.Fields, largest: int) -> dict[str, Json]:
+        found = reading.batches(self._cluster, self._alias, (page["_id"] for page in pages), fields, largest=largest)
+        return {document["_id"]: document["_source"] for batch in found for document in batch}
 
     def _stamp(self, page: Json) -> str:
         """It names one write of the page. The page's version would not: a rewrite keeps that."""

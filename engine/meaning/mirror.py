@@ -59,7 +59,10 @@ class Mirror:
     def _read(self, neighbours: Neighbours, after: int) -> int:
         """Returns the last sequence number that it read."""
         newer = {"range": {"_seq_no": {"gt": after}}}
-        for hits in reading.scan(self._cluster, self._alias, True, query=newer, seq_no_primary_term=True):
+        largest = store.largest(self._encoder.dimensions)
+        for hits in reading.scan(
+            self._cluster, self._alias, True, largest=largest, query=newer, seq_no_primary_term=True
+        ):
             for hit in hits:
                 self._take(neighbours, hit["_id"], hit["_source"])
             self._unsaved += len(hits)

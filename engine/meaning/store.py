@@ -7,6 +7,13 @@ from engine.index import bulk, reading, schema
 from engine.index.bulk import BulkWriter
 from engine.index.cluster import Cluster
 
+_MOST_PASSAGES = 100  # The limit of PARDOSA_SEMANTIC_PASSAGES, which may have been higher when a page was embedded.
+
+
+def largest(dimensions: int) -> int:
+    """A bound on the bytes of one document: a byte for each number, in base64, and the other fields."""
+    return _MOST_PASSAGES * dimensions * 4 // 3 + 1000
+
 
 def alias(cluster: Cluster) -> str:
     return f"{cluster.index}-vectors"

@@ -19,7 +19,6 @@ from engine.index.documents import from_source
 from engine.upkeep import soif
 
 FORMATS = {"jsonl": lambda record: msgspec.json.encode(record) + b"\n", "soif": soif.summary}
-_BATCH = 200
 
 
 def export(cluster: Cluster, path: Path | None, form: str, *, private: bool) -> Counter[bool]:
@@ -35,7 +34,7 @@ def _write(cluster: Cluster, path: Path | None, form: str, private: bool) -> Cou
     counts: Counter[bool] = Counter()
     try:
         with _opened(path) as output:
-            for hits in reading.scan(cluster, cluster.index, True, _BATCH):
+            for hits in reading.scan(cluster, cluster.index, True):
                 records = [from_source(hit["_source"]) for hit in hits]
                 counts.update(record.private for record in records)
                 output.write(b"".join(FORMATS[form](record) for record in records if private or not record.private))

@@ -1,6 +1,7 @@
 """Finds copies of one page and leaves one document for them, under the best URL."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 import sqlalchemy as sql
@@ -168,25 +169,27 @@ class _Folder:
 
 
 class _Texts:
-    """The stored records of some candidates, read once."""
+    """The stored records of some candidates. The first few batches are kept, and the rest are read when compared."""
 
-    _MAX_AT_ONCE = 400
+    _BATCHES_KEPT = 4
 
     def __init__(self, stores: Stores, groups: list[list[Candidate]]) -> None:
-        self._cluster = stores.cluster
-        first = list(dict.fromkeys(page.url for group in groups for page in group))[: self._MAX_AT_ONCE]
-        self._records = reading.records(self._cluster, first)
+        cluster = stores.cluster
+        self._kept: dict[str, Record] = {}
+        self._languages: dict[str, str | None] = {}
+        addresses = dict.fromkeys(page.url for group in groups for page in group)
+        for number, records in enumerate(reading.record_batches(cluster, addresses)):
+            self._languages |= {url: record.language for url, record in records.items()}
+            if number < self._BATCHES_KEPT:
+                self._kept |= records
+        self._read = lru_cache(_MAX_RIVALS + 1)(lambda url: reading.records(cluster, [url]).get(url))
 
     def language(self, page: Candidate) -> str | None:
-        record = self._records.get(page.url)
-        return record.language if record else None
+        return self._languages.get(page.url)
 
     def are_near(self, page: Candidate, other: Candidate) -> bool:
         return self.agree(page, other, are_near_duplicates)
 
     def agree(self, page: Candidate, other: Candidate, test: Callable[[Record, Record], bool]) -> bool:
-        if len(self._records) > 2 * self._MAX_AT_ONCE:
-            self._records.clear()
-        self._records |= reading.records(self._cluster, {page.url, other.url} - self._records.keys())
-        first, second = self._records.get(page.url), self._records.get(other.url)
+        first, second = (self._kept.get(it.url) or self._read(it.url) for it in (page, other))
         return bool(first and second and test(first, second))

@@ -81,11 +81,11 @@ def _changed_pages(
 def _write_pages(stores: Stores, changed: dict[int, Signals]) -> int:
     database = stores.database
     ids = {url: key for key, url in database.rows(sql.select(urls.c.id, urls.c.url).where(urls.c.id.in_(changed)))}
-    records = reading.records(stores.cluster, ids)
-    answers = stores.writer.write(
-        [bulk.put(stores.cluster.index, changed[ids[url]].onto(records[url])) for url in records]
-    )
-    written = {ids[url]: changed[ids[url]] for url, answer in zip(records, answers, strict=True) if not any(answer)}
+    written: dict[int, Signals] = {}
+    for records in reading.record_batches(stores.cluster, ids):
+        items = [bulk.put(stores.cluster.index, changed[ids[url]].onto(record)) for url, record in records.items()]
+        answers = zip(records, stores.writer.write(items), strict=True)
+        written |= {ids[url]: changed[ids[url]] for url, answer in answers if not any(answer)}
     with database.write() as connection:
         copies.save_signals(database, connection, written)
     return len(written)

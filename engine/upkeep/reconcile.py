@@ -6,7 +6,6 @@ import numpy as np
 import sqlalchemy as sql
 
 from engine import urls as url_identity
-from engine.errors import PardosaError
 from engine.frontier import copies, hosts, queue, runs, seeds
 from engine.frontier.database import chunks
 from engine.frontier.discovery import Sightings, discovery_for
@@ -16,18 +15,18 @@ from engine.index.cluster import Json
 from engine.index.documents import linked_alias
 from engine.policy.admission import Found
 from engine.policy.outcomes import Outcome
+from engine.upkeep.reindex import upgrade_under_lock
 from engine.upkeep.stores import Stores
-from es_mappings import definition
 
 _INDEX = "index uuid"
+_LONGEST_URL = 8000
 
 
 def reconcile(stores: Stores) -> bool:
-    """Returns whether the two had to be compared."""
+    """Returns whether the two had to be compared. The caller holds the UPKEEP lock."""
     cluster, database = stores.cluster, stores.database
+    upgrade_under_lock(stores)
     index = schema.ensure(cluster)
-    if index.version != schema.version_of(definition("web")):
-        raise PardosaError(f"the index {cluster.index} has mapping version {index.version}. Run `pardosa reindex`")
     expected = runs.page_count(database)
     reading.refresh(cluster, f"{cluster.index},{linked_alias(cluster.index)}")
     surplus = reading.count(cluster, cluster.index) - expected
@@ -53,7 +52,7 @@ def _compare(stores: Stores) -> None:
     ids, versions = np.concatenate([np.array([(-1, 0)]), *(np.array(batch, np.int64) for batch in batches)]).T.copy()
     present = ids < 0
     reading.refresh(stores.cluster, stores.cluster.index)
-    for hits in reading.scan(stores.cluster, stores.cluster.index, ["url", "private"]):
+    for hits in reading.scan(stores.cluster, stores.cluster.index, ["url", "private"], largest=_LONGEST_URL):
         keys = np.array([url_identity.key(hit["_source"]["url"]) for hit in hits])
         places = np.searchsorted(ids, keys).clip(max=len(ids) - 1)
         known = ids[places] == keys

@@ -10,6 +10,7 @@ from engine.frontier.copies import STANDING
 from engine.frontier.database import chunks
 from engine.frontier.tables import pages, urls
 from engine.index import bulk, reading
+from engine.model import Record
 from engine.upkeep import prints
 from engine.upkeep.overlap import overlapped
 from engine.upkeep.stores import Stores
@@ -35,7 +36,10 @@ def _batches(stores: Stores) -> Iterator[Callable[[], int]]:
 
 
 def _refine(stores: Stores, ids: dict[str, int], profile: SiteProfile) -> int:
-    stored = reading.records(stores.cluster, ids)
+    return sum(_rewrite(stores, ids, profile, stored) for stored in reading.record_batches(stores.cluster, ids))
+
+
+def _rewrite(stores: Stores, ids: dict[str, int], profile: SiteProfile, stored: dict[str, Record]) -> int:
     refined = [refine(record, profile) for record in stored.values()]
     stores.writer.write([bulk.put(stores.cluster.index, new) for new in refined if new != stored[new.url]])
     learnt_from = profile.pages if profile.pages < SETTLED_AFTER else None

@@ -7,95 +7,146 @@ rewrites wait, since this holds their lock.
 import re
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from engine.errors import PardosaError
 from engine.frontier.database import chunks
 from engine.index import bulk, reading, schema
 from engine.index.cluster import Cluster, Json
-from engine.index.documents import from_source, linked_alias, linked_source, to_source
+from engine.index.documents import from_source, linked_source, to_source
+from engine.plurals import counted
 from engine.upkeep.overlap import overlapped
 from engine.upkeep.stores import UPKEEP, Stores
-from es_mappings import definition
 
 _BATCH = 200
 _SAY_SECONDS = 10.0
+_LARGEST_LINKED = 2**20  # Bytes. The link pass keeps 1,000 texts of 300 characters, and repeats the common ones.
 
 
 def reindex(stores: Stores) -> tuple[str, int]:
     """Returns the new index's name and its number of pages."""
-    alias = stores.cluster.index
-    with stores.database.exclusive(UPKEEP):
-        if schema.behind(stores.cluster, alias) is None:
-            raise PardosaError(f"there is no index {alias} yet. A crawl creates it")
-        schema.ensure(stores.cluster)
-        name = _move(stores, alias, definition("web"), lambda source: to_source(from_source(source)))
-        _move(stores, linked_alias(alias), definition("linked"), _linked_again)
-    return name, reading.count(stores.cluster, alias)
-
-
-def _move(stores: Stores, alias: str, body: Json, convert: Callable[[Json], Json]) -> str:
     cluster = stores.cluster
-    (old,) = cluster.request("GET", f"/_alias/{alias}")
-    for leftover in _leftovers(cluster, alias, old):
-        # Only an index that the alias has just left can hold a page that the current one lacks.
-        if f"{alias}-leaving" in cluster.request("GET", f"/{leftover}/_alias")[leftover]["aliases"]:
-            _copy_newer(stores, leftover, alias, convert)
-        cluster.request("DELETE", f"/{leftover}")
-    new, draft = f"{alias}-v{schema.version_of(body)}-{secrets.token_hex(4)}", f"{alias}-coming"
-    cluster.request("PUT", f"/{new}", schema.sized(cluster, body) | {"aliases": {draft: {}}})
-    for _ in range(2):  # The second round brings what was crawled during the first.
-        _copy_newer(stores, old, draft, convert)
-    moves = [("remove", old, alias), ("add", old, f"{alias}-leaving"), ("remove", new, draft), ("add", new, alias)]
-    cluster.request(
-        "POST", "/_aliases", {"actions": [{verb: {"index": at, "alias": name}} for verb, at, name in moves]}
-    )
-    time.sleep(1)  # For a bulk request that was already on its way to the old index.
-    _copy_newer(stores, old, alias, convert)
-    cluster.request("DELETE", f"/{old}")
-    return new
+    with stores.database.exclusive(UPKEEP):
+        if schema.behind(cluster, cluster.index) is None:
+            raise PardosaError(f"there is no index {cluster.index} yet. A crawl creates it")
+        schema.ensure(cluster)
+        name, _ = (_Move(stores, kind).run() for kind in schema.aliases(cluster))
+    return name, reading.count(cluster, cluster.index)
 
 
-def _copy_newer(stores: Stores, source: str, target: str, convert: Callable[[Json], Json]) -> None:
-    def copy(ids: list[str]) -> int:
-        found = reading.documents(stores.cluster, source, ids)
-        items = [bulk.put_source(target, each["_id"], convert(each["_source"]), each["_version"]) for each in found]
-        for document, answer in zip(found, stores.writer.write(items), strict=True):
-            if answer.refusal:
-                url = document["_source"]["url"]
-                raise PardosaError(f"the new mapping refuses {url} ({answer.refusal}). The old index is kept")
-        return len(items)
+def upgrade(stores: Stores) -> None:
+    """For a command that is about to write: leaves the indices there, and of the current mapping.
 
-    copied, said_at = 0, time.monotonic()
-    batches = chunks(_newer(stores.cluster, source, target), _BATCH)
-    for count in overlapped(stores, (partial(copy, ids) for ids in batches)):
-        copied += count
-        if time.monotonic() - said_at > _SAY_SECONDS:
-            stores.say(f"Copied {copied:,} documents ...")
-            said_at = time.monotonic()
-    reading.refresh(stores.cluster, target)
+    It takes the UPKEEP lock only if there is something to migrate. A caller that holds it uses `upgrade_under_lock`.
+    """
+    schema.ensure(stores.cluster)
+    if needs_upgrade(stores.cluster):
+        stores.say(f"The index {stores.cluster.index} is from an older Pardosa. Waiting for its upgrade ...")
+        with stores.database.exclusive(UPKEEP):
+            upgrade_under_lock(stores)
+
+
+def upgrade_under_lock(stores: Stores) -> None:
+    cluster = stores.cluster
+    for kind, alias in schema.aliases(cluster).items():
+        index, version = schema.ensure_one(cluster, alias, kind), schema.current_version(kind)
+        if index.version == version:
+            _Move(stores, kind).clear_leftovers(index.name)
+            continue
+        size = counted(reading.count(cluster, alias), "document")
+        stores.say(f"Upgrading the index {alias} to mapping version {version}: {size}. Search goes on meanwhile.")
+        _Move(stores, kind).run()
+        stores.say(f"The index {alias} is upgraded.")
+
+
+def needs_upgrade(cluster: Cluster, timeout: float | None = None) -> bool:
+    """Whether an index has an older mapping, or a move was cut short after its alias had changed."""
+    for kind, alias in schema.aliases(cluster).items():
+        if (index := schema.behind(cluster, alias, timeout)) and (
+            index.version < schema.current_version(kind) or any(_leftovers(cluster, alias, index.name).values())
+        ):
+            return True
+    return False
+
+
+class _Move:
+    def __init__(self, stores: Stores, kind: str) -> None:
+        self._stores, self._cluster, self._kind = stores, stores.cluster, kind
+        self._alias = schema.aliases(stores.cluster)[kind]
+
+    def run(self) -> str:
+        cluster, alias = self._cluster, self._alias
+        (old,) = cluster.request("GET", f"/_alias/{alias}")
+        self.clear_leftovers(old)
+        new, draft = f"{alias}-v{schema.current_version(self._kind)}-{secrets.token_hex(4)}", f"{alias}-coming"
+        schema.create(cluster, new, draft, self._kind)
+        for _ in range(2):  # The second round brings what was crawled during the first.
+            self._copy_newer(old, draft)
+        actions = [
+            {"remove": {"index": old, "alias": alias, "must_exist": True}},
+            {"add": {"index": old, "alias": f"{alias}-leaving"}},
+            {"remove": {"index": new, "alias": draft}},
+            {"add": {"index": new, "alias": alias}},
+        ]
+        cluster.request("POST", "/_aliases", {"actions": actions})
+        time.sleep(1)  # For a search or a bulk request that was already on its way to the old index.
+        self.clear_leftovers(new)
+        return new
+
+    def clear_leftovers(self, current: str) -> None:
+        for leftover, was_in_use in _leftovers(self._cluster, self._alias, current).items():
+            if was_in_use:  # Only such an index can hold a page that the current one lacks.
+                self._copy_newer(leftover, self._alias)
+            self._cluster.request("DELETE", f"/{leftover}")
+
+    def _copy_newer(self, source: str, target: str) -> None:
+        reading.refresh(self._cluster, source)
+        copied, total, said_at = 0, reading.count(self._cluster, source), time.monotonic()
+        batches = chunks(_newer(self._cluster, source, target), _BATCH)
+        for count in overlapped(self._stores, (partial(self._copy, source, target, ids) for ids in batches)):
+            copied += count
+            if time.monotonic() - said_at > _SAY_SECONDS:
+                self._stores.say(f"Copied {copied:,} of {total:,} documents ...")
+                said_at = time.monotonic()
+        reading.refresh(self._cluster, target)
+
+    def _copy(self, source: str, target: str, ids: list[str]) -> int:
+        for batch in bulk.within_limit(((url, item), len(item)) for url, item in self._items(source, target, ids)):
+            for (url, _), answer in zip(batch, self._stores.writer.write([item for _, item in batch]), strict=True):
+                if answer.refusal:
+                    raise PardosaError(f"the new mapping refuses {url} ({answer.refusal}). The old index is kept")
+        return len(ids)
+
+    def _items(self, source: str, target: str, ids: list[str]) -> Iterator[tuple[str, bytes]]:
+        put, largest = (_put_page, None) if self._kind == "web" else (_put_linked, _LARGEST_LINKED)
+        for found in reading.batches(self._cluster, source, ids, largest=largest):
+            yield from ((document["_source"]["url"], put(target, document)) for document in found)
 
 
 def _newer(cluster: Cluster, source: str, target: str) -> Iterator[str]:
-    reading.refresh(cluster, source)
     for hits in reading.scan(cluster, source, False):
         there = reading.documents(cluster, target, [hit["_id"] for hit in hits], fields=False)
         versions = {document["_id"]: document["_version"] for document in there}
         yield from (hit["_id"] for hit in hits if hit["_version"] > versions.get(hit["_id"], 0))
 
 
-def _leftovers(cluster: Cluster, alias: str, current: str) -> list[str]:
-    """What an interrupted reindex has left."""
+def _leftovers(cluster: Cluster, alias: str, current: str) -> dict[str, bool]:
+    """The other indices of a move, each with whether the alias has just left it."""
     ours = re.compile(rf"{re.escape(alias)}-v\d+(-[0-9a-f]{{8}})?")
     marks = {f"{alias}-coming", f"{alias}-leaving"}
-    found = cluster.request("GET", f"/{alias}-v*/_alias")
-    return [
-        name for name, it in found.items() if name != current and ours.fullmatch(name) and marks & it["aliases"].keys()
-    ]
+    return {
+        name: f"{alias}-leaving" in it["aliases"]
+        for name, it in cluster.request("GET", f"/{alias}-v*/_alias").items()
+        if name != current and ours.fullmatch(name) and marks & it["aliases"].keys()
+    }
 
 
-def _linked_again(source: Json) -> Json:
-    return linked_source(
-        source["url"], source["anchors"], source["rank"], image=source["image"], private=source["private"]
-    )
+def _put_page(target: str, document: Json) -> bytes:
+    return bulk.put_source(target, document["_id"], to_source(from_source(document["_source"])), document["_version"])
+
+
+def _put_linked(target: str, document: Json) -> bytes:
+    old = document["_source"]
+    new = linked_source(old["url"], old["anchors"], old["rank"], image=old["image"], private=old["private"])
+    return bulk.put_source(target, document["_id"], new, document["_version"])

@@ -66,8 +66,11 @@ def _outranked(database: Database, ranked: Ranking, since: int) -> Iterator[dict
 
 
 def _raise(stores: Stores, graph: Graph, better: dict[str, Candidate]) -> int:
+    return sum(_copy(stores, graph, better, originals) for originals in reading.record_batches(stores.cluster, better))
+
+
+def _copy(stores: Stores, graph: Graph, better: dict[str, Candidate], originals: dict[str, Record]) -> int:
     database = stores.database
-    originals = reading.records(stores.cluster, better)
     records = {better[url]: _at(database, better[url], original) for url, original in originals.items()}
     answers = stores.writer.write([bulk.put(stores.cluster.index, record) for record in records.values()])
     written = [page for page, answer in zip(records, answers, strict=True) if not any(answer)]
