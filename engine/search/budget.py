@@ -1,7 +1,7 @@
 """What searches may cost at once. Cheap ones run side by side. Costly ones run one at a time, the cheapest first.
 
 A search's cost is in bytes: those of the pages that it reads, and a like amount for its other work. It grows as the
-search finds out what it must do, and is always declared before the work is done.
+search finds out what it must do, and is declared before any large piece of work.
 """
 
 import threading

@@ -29,7 +29,7 @@ _HIT_COST = 20_000  # Making one result takes about as long as reading so many b
 _SURVEY_SECONDS = 5.0
 _ANALYSED_TEXTS = 1000
 _HITS_AT_ONCE = 25
-_BYTES_AT_ONCE = 16 * budget.MB  # That the index's largest pages may come to, if a search is to load its own hits.
+_BYTES_AT_ONCE = 8 * budget.MB  # That the index's largest pages may come to, if a search is to load its own hits.
 _BATCH_BYTES = 2 * budget.MB
 _BATCH_HITS = 100
 _FOR_READING = ("url", "duplicates", "preview", "source_bytes", "size", "word_count")
@@ -80,7 +80,9 @@ class Pages:
         if body.get("_source") and not self._may_load(body["size"]):
             budget.charge(_HIT_COST * (min(body["size"], self._count) if linked == "exclude" else body["size"]))
             return self.search_unread(body, linked)
-        return self._search(body, linked)
+        reply = self._search(body, linked)
+        budget.charge(sum(hit.get("_source", {}).get("source_bytes", 0) for hit in reply["hits"]["hits"]))
+        return reply
 
     def search_unread(self, body: Json, linked: str = "exclude") -> Json:
         """For a search of which few hits will be read, or none."""
@@ -215,7 +217,7 @@ class Pages:
         return reply
 
     def _limited(self, body: Json, seconds: float) -> Json:
-        """The server caches no reply to a request that says `now`, and finds none for one with another timeout."""
+        """The time is spelt out, since the server never caches a request that says `now`."""
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         return self.visible(body, now) | {"timeout": f"{math.ceil(1000 * seconds)}ms"}
 

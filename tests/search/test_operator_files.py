@@ -1,5 +1,7 @@
 import pytest
 
+from engine.commands import main
+from engine.config import as_environment
 from tests.search.library import SITE, page
 
 SYNONYMS = "# Ours\ncar, automobile\n\nnyc, New York City  # The city\ncolour => color\n"
@@ -86,3 +88,13 @@ def test_a_file_that_goes_missing_is_named_and_its_last_rules_hold(pages, files,
     assert f"Cannot read {files[0]}" in said
     files[0].write_text("")
     assert pages.ranked("colour") == ["uk"]
+
+
+def test_the_command_line_names_a_bad_line_and_still_answers(pages, files, monkeypatch, capsys):
+    files[0].write_text(f"car automobile\n{SYNONYMS}")
+    for name, value in (as_environment(pages.config) | {"PARDOSA_SYNONYMS": str(files[0])}).items():
+        monkeypatch.setenv(name, value)
+    assert main(["search", "colour"]) == 0
+    said = capsys.readouterr()
+    assert f"{SITE}us" in said.out
+    assert "line 1: put commas" in said.err

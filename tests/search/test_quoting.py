@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.index.documents import RECORD_FIELDS
+from engine.model import Section
 from engine.search import results
 from engine.search.model import NotFoundError
 from engine.search.snippets import cut
@@ -27,6 +28,7 @@ DOOR = page(
     first_lines=(*LINES, "Visitors are welcome"),
     headings=(LINES[1], "Hours"),
     first_heading=LINES[1],
+    sections=(Section(LINES[1], "password", 1), Section("Hours", "hours", 0)),
     boilerplate=f"Menu\n{LINES[1]}",
     weighty_words=("zebra42", "password", "visitors"),
 )
