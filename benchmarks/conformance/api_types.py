@@ -37,7 +37,7 @@ ENDPOINTS = {
     f"PUT {_INDEX}/_alias/(?P<name>.+)": ("IndicesPutAliasRequest", None),
     "POST /_aliases": ("IndicesUpdateAliasesRequest", None),
     f"POST {_INDEX}/_refresh": ("IndicesRefreshRequest", None),
-    f"POST {_INDEX}/_analyze": ("IndicesAnalyzeRequest", None),
+    f"POST {_INDEX}/_termvectors": ("TermvectorsRequest", None),
     f"POST {_INDEX}/_validate/query": ("IndicesValidateQueryRequest", None),
     f"POST (?:{_INDEX})?/_bulk": ("BulkRequest", "operations"),
     f"POST {_INDEX}/_mget": ("MgetRequest", None),
