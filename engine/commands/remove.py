@@ -8,11 +8,11 @@ from engine.config import Config
 from engine.errors import PardosaError
 from engine.frontier import seeds
 from engine.frontier.database import Database
-from engine.index import schema
 from engine.meaning import store
 from engine.plurals import counted
 from engine.reports.why import likeliest
 from engine.upkeep import settle
+from engine.upkeep.reindex import upgrade
 from engine.upkeep.rescope import rescope, sweep
 from engine.upkeep.stores import Stores
 
@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
     stores = Stores(config, note)
     database = stores.database
     patterns = _patterns(database, arguments.target, page_only=arguments.page)
-    schema.ensure(stores.cluster)
+    upgrade(stores)
     stood = [seeds.set_ban(database, pattern, banned=not arguments.undo) for pattern in patterns]
     if arguments.undo and not any(stood):
         removed = ", ".join(seeds.load_scope(database).bans) or "nothing"

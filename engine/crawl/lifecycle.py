@@ -72,7 +72,7 @@ def begin(stores: Stores, request: Request) -> tuple[Crawl, list[str]]:
 
 def take_up_scope(crawl: Crawl, named: Sequence[str], *, afresh: bool = False, everything: bool = False) -> None:
     """At the start, and again when a continuous crawl finds pardosa.toml edited."""
-    hide_unpublished(crawl.stores, crawl.scope, crawl.logins.is_private)
+    hide_unpublished(crawl.stores, crawl.scope, crawl.logins.is_private, afresh=afresh)
     rescope(crawl.database, crawl.admission)
     _enter_scope(crawl, afresh=afresh)
     queue.reopen(crawl.database, crawl.focus, crawl.run.started_at, everything=everything)

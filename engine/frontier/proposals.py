@@ -1,6 +1,7 @@
 """The removals and rewrites that wait for review, and the figures of the site that the review goes by."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
@@ -178,3 +179,14 @@ def rewritten(database: Database, written: Sequence[tuple[int, Record, str]]) ->
             connection.execute(urls.update().where(urls.c.id == key).values(url_row))
         copies.release_duplicates(connection, ids)
         copies.mark_stale(connection)
+
+
+def make_private(database: Database, ids: Collection[int]) -> None:
+    for batch in changes(database, ids):
+        hidden = {each.id: replace(each.record, private=True) for each in batch if each.record}
+        with database.write() as connection:
+            for key, record in hidden.items():
+                same = proposals.c.id.in_(
+                    sql.select(pages.c.id).where(pages.c.id == key, pages.c.version == record.version)
+                )
+                connection.execute(proposals.update().where(same).values(record=msgspec.msgpack.encode(record)))

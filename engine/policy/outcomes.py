@@ -70,6 +70,7 @@ HOST_TROUBLE = frozenset({Outcome.THROTTLED, Outcome.UNAVAILABLE, Outcome.UNREAC
 TRANSIENT = HOST_TROUBLE | {Outcome.SERVER_ERROR}
 OUTAGES = TRANSIENT | SHUT_OUT | {Outcome.BAD_CERTIFICATE, Outcome.PRIVATE_ADDRESS}
 FAILED = OUTAGES | {Outcome.HTTP_ERROR, Outcome.TOO_LARGE, Outcome.UNREADABLE, Outcome.REJECTED}
+OUTSIDE = frozenset({Outcome.OUT_OF_SCOPE, Outcome.EXCLUDED, Outcome.BANNED})
 # What is known only by the links to it, and may be found that way.
 LINKED_ONLY = frozenset(
     {Outcome.OUT_OF_SCOPE, Outcome.IMAGE, Outcome.TOO_DEEP, Outcome.UNSUPPORTED, Outcome.TOO_LARGE, Outcome.UNREADABLE}

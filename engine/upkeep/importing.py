@@ -1,23 +1,24 @@
-"""Puts exported records into the index. A newer copy of a page stays, and one bad line costs one record."""
+"""Puts exported records into the index. Today's settings decide who sees them, and one bad line costs one record."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
-
-import sqlalchemy as sql
 
 from engine import urls
 from engine.errors import PardosaError
 from engine.frontier import copies, seeds
-from engine.frontier.tables import pages
+from engine.frontier.database import chunks
 from engine.frontier.visits import Signals
-from engine.index import bulk, reading, schema
+from engine.index import bulk, reading
 from engine.model import Record
 from engine.upkeep import json_lines
 from engine.upkeep.overlap import overlapped
+from engine.upkeep.reindex import upgrade
 from engine.upkeep.stores import UPKEEP, Stores
-from es_mappings import definition
 
 IMPORTED, OUTDATED, BANNED, FAULTY = "imported", "older than the index's copy", "kept out by `pardosa remove`", "faulty"
 _BATCH = 200
@@ -28,22 +29,26 @@ _FAULTY_START = 10  # Lines. A file that begins with so many faulty ones is some
 class _Entry(NamedTuple):
     line: int
     record: Record
-    item: bytes
+    size: int
 
 
 class Import:
-    def __init__(self, stores: Stores, name: str) -> None:
+    def __init__(self, stores: Stores, name: str, is_private: Callable[[str], bool], *, restore: bool) -> None:
+        """With `restore`, a record replaces a later copy of its page too."""
         self._stores = stores
         self._name = name
+        self._is_private = is_private
+        self._restore = restore
+        self._linked_from_hidden: set[str] = set()
         self.counts: Counter[str] = Counter()
 
     def run(self, lines: Iterable[tuple[int, str]]) -> None:
         stores, cluster = self._stores, self._stores.cluster
-        if schema.ensure(cluster).version != schema.version_of(definition("web")):
-            raise PardosaError(f"the index {cluster.index} has another mapping version. Run `pardosa reindex`")
+        upgrade(stores)
         with stores.database.exclusive(UPKEEP):
             for batch, answers in overlapped(stores, (partial(self._write, batch) for batch in self._batches(lines))):
                 self._note(batch, answers)
+            self._drop_link_text()
         reading.refresh(cluster, cluster.index)
 
     def _batches(self, lines: Iterable[tuple[int, str]]) -> Iterator[list[_Entry]]:
@@ -51,7 +56,7 @@ class Import:
         size = 0
         for entry in self._entries(lines):
             batch.append(entry)
-            size += len(entry.item)
+            size += entry.size
             if len(batch) == _BATCH or size > bulk.MAX_BYTES:
                 yield batch
                 batch, size = [], 0
@@ -72,12 +77,51 @@ class Import:
                 if scope.is_banned(record.url):
                     self.counts[BANNED] += 1
                 else:
-                    yield _Entry(number, record, bulk.put(self._stores.cluster.index, record))
+                    yield _Entry(number, record, len(line))
         except PardosaError as error:  # What was read before it is still good.
             self._fault(str(error))
 
     def _write(self, batch: list[_Entry]) -> tuple[list[_Entry], list[bulk.Answer]]:
-        return batch, self._stores.writer.write([entry.item for entry in batch])
+        database, keys = self._stores.database, [urls.key(entry.record.url) for entry in batch]
+        sources, known = copies.sources(database, keys), copies.versions(database, keys)
+        batch = [
+            entry._replace(record=self._as_now_visible(entry.record, sources.get(key)))
+            for key, entry in zip(keys, batch, strict=True)
+        ]
+        answers = self._put(batch)
+        # A state that knows nothing of the later copy was itself restored, and the index must follow it.
+        again = [
+            place
+            for place, (key, entry) in enumerate(zip(keys, batch, strict=True))
+            if answers[place].outdated and (self._restore or known.get(key, math.inf) <= entry.record.version)
+        ]
+        now = datetime.fromtimestamp(round(database.now(), 3), UTC)
+        for place in again:
+            batch[place] = batch[place]._replace(record=replace(batch[place].record, restored_at=now))
+        for place, answer in zip(again, self._put([batch[place] for place in again]), strict=True):
+            answers[place] = answer
+        return batch, answers
+
+    def _put(self, batch: list[_Entry]) -> list[bulk.Answer]:
+        return self._stores.writer.write([bulk.put(self._stores.cluster.index, entry.record) for entry in batch])
+
+    def _as_now_visible(self, record: Record, source: str | None) -> Record:
+        """The export may be from a time when a site was published."""
+        if record.private:
+            return record
+        if self._is_private(source or record.url):
+            self._linked_from_hidden.update(link for link in record.links if not self._is_private(link))
+            return replace(record, private=True)
+        return replace(record, duplicates=tuple(url for url in record.duplicates if not self._is_private(url)))
+
+    def _drop_link_text(self) -> None:
+        """It may be a hidden page's. The link pass gives back what is not."""
+        stores = self._stores
+        for addresses in chunks(self._linked_from_hidden):
+            for found in reading.record_batches(stores.cluster, addresses):
+                bare = {urls.key(url): replace(it, anchors=()) for url, it in found.items() if not it.private}
+                stores.writer.write([bulk.put(stores.cluster.index, record) for record in bare.values()])
+                self._tell_state(bare)
 
     def _note(self, batch: list[_Entry], answers: list[bulk.Answer]) -> None:
         written = {}
@@ -94,11 +138,11 @@ class Import:
     def _tell_state(self, written: dict[int, Record]) -> None:
         """The state forgets a page of which it knew another copy, so the next crawl adopts this one and checks it."""
         database = self._stores.database
-        if known := database.rows(sql.select(pages.c.id, pages.c.version).where(pages.c.id.in_(written))):
-            same = {key: Signals.of(written[key]) for key, version in known if version == written[key].version}
+        if known := copies.versions(database, written):
+            same = {key: Signals.of(written[key]) for key in known if known[key] == written[key].version}
             with database.write() as connection:
                 copies.save_signals(database, connection, same)
-                copies.forget(connection, [key for key, _ in known if key not in same])
+                copies.forget(connection, known.keys() - same.keys())
 
     def _fault(self, message: str) -> None:
         self.counts[FAULTY] += 1

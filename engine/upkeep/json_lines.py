@@ -64,12 +64,14 @@ def parse(line: str) -> Record:
         raise PardosaError("not UTF-8. Save the file as UTF-8") from None
     except (msgspec.DecodeError, RecursionError) as error:
         raise PardosaError(str(error).replace("`", "").replace(" - at $.", " in ")) from None
-    times = (record.fetched_at, record.published_at, record.modified_at, record.unavailable_after)
+    times = (record.fetched_at, record.restored_at, record.published_at, record.modified_at, record.unavailable_after)
     if any(moment and moment.tzinfo is None for moment in times):
         raise PardosaError("a time lacks its zone. Write it as 2026-05-17T09:30:00Z")
     # The index keeps the latest copy of a page, so no crawl could replace one from the future.
     if not 0 < record.fetched_at.timestamp() < time.time() + _CLOCK_SKEW:
         raise PardosaError("fetched_at is in the future, or before 1970")
+    if record.restored_at and record.restored_at.timestamp() > time.time() + _CLOCK_SKEW:
+        raise PardosaError("restored_at is in the future")
     if record.rank <= 0:
         raise PardosaError("rank is not above 0")
     return record

@@ -15,15 +15,15 @@ from engine.frontier.tables import hosts, pages, urls
 from engine.index import bulk
 from engine.plurals import counted
 from engine.policy.admission import Admission, Found, Role
-from engine.policy.outcomes import Outcome, Result
+from engine.policy.outcomes import OUTSIDE, Outcome, Result
 from engine.policy.recipe import reading_rules
 from engine.policy.scope import Scope, Seed
 from engine.upkeep.guests import rescope_guests
 from engine.upkeep.stores import UPKEEP, Stores
+from engine.upkeep.unfolding import unfold
 
 _APPLIED = "applied scope"
 _NOT_BY_SCOPE = (Outcome.IMAGE, Outcome.NOFOLLOW, Outcome.TRAP)
-_OUTSIDE = (Outcome.OUT_OF_SCOPE, Outcome.EXCLUDED, Outcome.BANNED)
 
 
 class _Rules(NamedTuple):
@@ -50,7 +50,7 @@ def rescope(database: Database, admission: Admission) -> None:
 
 def sweep(stores: Stores, why: str = "that the scope no longer covers") -> int:
     """Takes the pages of refused URLs out of the index, after saying how many."""
-    refused = urls.c.due_at.is_(None) & urls.c.outcome.in_(_OUTSIDE)
+    refused = urls.c.due_at.is_(None) & urls.c.outcome.in_(OUTSIDE)
     query = sql.select(pages.c.id, urls.c.url).join(urls, urls.c.id == pages.c.id).where(refused)
     indexed = query.where(pages.c.merged_into.is_(None)).with_only_columns(sql.func.count())
     if not stores.database.rows(query.limit(1)):
@@ -58,18 +58,13 @@ def sweep(stores: Stores, why: str = "that the scope no longer covers") -> int:
     with stores.database.exclusive(UPKEEP):
         if count := int(stores.database.scalar(indexed)):
             stores.say(f"Removing {counted(count, 'page')} {why}.")
+        if copied := unfold(stores, copies.folded_into_refused(stores.database)):
+            stores.say(f"The text of {len(copied):,} of them stays in the index at another URL, such as {copied[0]}")
         for batch in stores.database.scan(query):
-            remove_pages(stores, [(row.id, row.url) for row in batch])
+            version = round(stores.database.now() * 1000)
+            stores.writer.write([bulk.delete(stores.cluster.index, row.url, version) for row in batch])
+            copies.removed(stores.database, [row.id for row in batch])
     return count
-
-
-def remove_pages(stores: Stores, doomed: Sequence[tuple[int, str]], version: int | None = None) -> None:
-    now = stores.database.now()
-    stores.writer.write([bulk.delete(stores.cluster.index, url, version or round(now * 1000)) for _, url in doomed])
-    ids = [key for key, _ in doomed]
-    with stores.database.write() as connection:
-        copies.forget(connection, ids)
-        connection.execute(urls.update().where(urls.c.id.in_(ids)).values(removed_at=now))
 
 
 def _affected(database: Database, before: _Rules, rules: _Rules) -> Iterator[Sequence[Row]]:
@@ -116,7 +111,7 @@ def _is_news(row: Row, refusal: Result) -> bool:
     if row.outcome == Outcome.ORPHAN:
         return refusal.outcome in (Outcome.BANNED, Outcome.EXCLUDED)
     # A lower limit is about how far this crawl goes, and takes no page out.
-    return row.outcome != refusal.outcome and (refusal.outcome in _OUTSIDE or not row.visited_at)
+    return row.outcome != refusal.outcome and (refusal.outcome in OUTSIDE or not row.visited_at)
 
 
 def _reading_rules(scope: Scope, url: str) -> tuple[object, ...] | None:

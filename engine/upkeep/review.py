@@ -12,6 +12,7 @@ from engine.policy import holds
 from engine.policy.outcomes import Outcome
 from engine.policy.revisit import DAY
 from engine.policy.scope import Scope
+from engine.upkeep.reindex import upgrade
 from engine.upkeep.stores import UPKEEP, Stores
 
 REMOVED = "removed"
@@ -47,6 +48,7 @@ def review_one(stores: Stores, host: int, key: int) -> None:
 
 def confirm(stores: Stores, host: int) -> Counter[str]:
     """The operator's word: everything held for the host goes ahead, and so will the rest of that change."""
+    upgrade(stores)
     with stores.database.exclusive(UPKEEP):
         if held := [each for each in proposals.of_host(stores.database, host) if each.held]:
             proposals.accept(stores.database, host, max(each.since for each in held))

@@ -12,12 +12,13 @@ from engine import urls
 from engine.errors import PardosaError
 from engine.frontier import copies, discovery, hosts, links, redirects, runs, seeds
 from engine.frontier.database import Row
-from engine.index import reading, schema
+from engine.index import reading
 from engine.policy.admission import Admission, Found
 from engine.policy.order import URGENT
 from engine.policy.outcomes import GOOD, Outcome, Result
 from engine.policy.scope import Seed
 from engine.upkeep import review
+from engine.upkeep.reindex import upgrade
 from engine.upkeep.rescope import rescope
 from engine.upkeep.stores import Stores
 
@@ -86,7 +87,7 @@ def _admitted(stores: Stores, typed: str, *, trusted: bool) -> tuple[Admission, 
 
 def _is_indexed(stores: Stores, key: int) -> bool:
     """Asks the index itself, and has the state forget a copy that the index has lost."""
-    schema.ensure(stores.cluster)
+    upgrade(stores)
     for last in redirects.chain(stores.database, key)[-1:]:
         if last.version is not None:
             if reading.records(stores.cluster, [_document_url(stores, last)]):

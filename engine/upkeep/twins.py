@@ -71,7 +71,7 @@ def _raise(stores: Stores, graph: Graph, better: dict[str, Candidate]) -> int:
 
 def _copy(stores: Stores, graph: Graph, better: dict[str, Candidate], originals: dict[str, Record]) -> int:
     database = stores.database
-    records = {better[url]: _at(database, better[url], original) for url, original in originals.items()}
+    records = {better[url]: record_at(database, *better[url][:3], original) for url, original in originals.items()}
     answers = stores.writer.write([bulk.put(stores.cluster.index, record) for record in records.values()])
     written = [page for page, answer in zip(records, answers, strict=True) if not any(answer)]
     for chunk in chunks(written):
@@ -87,17 +87,18 @@ def _copy(stores: Stores, graph: Graph, better: dict[str, Candidate], originals:
     return len(written)
 
 
-def _at(database: Database, page: Candidate, original: Record) -> Record:
+def record_at(database: Database, key: int, url: str, version: int, original: Record) -> Record:
     """The record that reading the page at its own address would have given."""
-    stored = database.rows(sql.select(outlinks).where(outlinks.c.id == page.id))
+    stored = database.rows(sql.select(outlinks).where(outlinks.c.id == key))
     pairs = (pair for row in stored for pair in zip(links.targets(row), row.kinds, strict=True))
     targets = dict.fromkeys(target for target, kind in pairs if kind <= LinkKind.NOFOLLOW)
     addresses = links.addresses(database, targets)
     return replace(
         Signals().onto(original),
-        url=page.url,
-        host=url_identity.host(page.url),
-        scheme=url_identity.scheme(page.url),
+        url=url,
+        host=url_identity.host(url),
+        scheme=url_identity.scheme(url),
         links=tuple(addresses[target] for target in targets if target in addresses),
-        fetched_at=datetime.fromtimestamp(page.version / 1000, UTC),
+        fetched_at=datetime.fromtimestamp(version / 1000, UTC),
+        restored_at=None,
     )

@@ -9,7 +9,7 @@ import pytest
 from engine.commands import main
 from tests.support.commands import crawl, pardosa, recrawl
 from tests.support.sites import Reply, hub, page
-from tests.support.state import lose_state
+from tests.support.state import copy_of_state, lose_state, restore_state
 
 
 def line(path, **fields):
@@ -153,3 +153,24 @@ def test_what_the_operator_removed_stays_out(config, indexed, capsys):
     restore(line("a") + line("b"))
     assert "1 kept out by `pardosa remove`" in capsys.readouterr().out
     assert list(indexed()) == ["https://example.org/b"]
+
+
+@pytest.mark.parametrize("with_state", [True, False])
+def test_a_restore_rolls_back_pages_that_were_overwritten_or_removed_since(serve, indexed, with_state):
+    site = serve(hub(5))
+    crawl(site.url)
+    before, state = indexed(site), copy_of_state()
+    pardosa("export", "backup.jsonl")
+    site.pages |= {"/p1": page("defaced"), "/p2": Reply(status=410)}
+    recrawl()
+    assert indexed(site)["/p1"]["title"] == "defaced"
+    if with_state:
+        restore_state(state)
+    assert pardosa("import", "backup.jsonl", *["--restore"] * (not with_state)).stdout == "Imported 6 pages.\n"
+    kept = ("title", "body", "fetched_at")
+    assert {path: [it[name] for name in kept] for path, it in indexed(site).items()} == {
+        path: [it[name] for name in kept] for path, it in before.items()
+    }
+    site.pages["/p1"] = page("mended")
+    crawl()
+    assert (indexed(site)["/p1"]["title"], indexed(site)["/p1"]["anchors"]) == ("mended", ["more"])

@@ -11,6 +11,7 @@ from engine.errors import PardosaError
 from engine.policy.scope import Scope, Seed
 from tests.support.commands import crawl, pardosa, recrawl
 from tests.support.sites import Reply, page, prose, redirect
+from tests.support.state import lose_state
 from tests.web.running import Server
 
 BASIC = f"Basic {b64encode('me:pässword'.encode()).decode()}"
@@ -162,3 +163,44 @@ def test_a_login_that_cannot_work_is_an_error_that_shows_no_secret(login, proble
     with pytest.raises(PardosaError, match=problem) as raised:
         raise logins(table("https://example.org/", login)).faults["https://example.org/"]
     assert "secret" not in str(raised.value).lower()
+
+
+@pytest.mark.parametrize("with_state", [True, False])
+def test_a_reader_sees_only_pages_that_they_may_see_after_an_import(serve, cluster, indexed, with_state):
+    public, closed = serve({"/": page("public", "/both"), "/both": page("both")}), serve({})
+    home = page("zanzibar", "/copy/of/both") + f'<a href="{public.url}">zanzibar merger</a>'
+    closed.pages = Guarded({"/": home, "/copy/of/both": page("both")})
+    configure(table(public), table(closed, COOKIE, "publish = true"))
+    crawl()
+    pardosa("export", "published.jsonl")
+    assert indexed(public)["/both"]["duplicates"] and indexed(public)["/"]["anchors"]
+
+    configure(table(public), table(closed, COOKIE))
+    crawl() if with_state else lose_state()
+    pardosa("import", "published.jsonl", "--restore")
+    assert indexed(closed)["/"]["private"]
+    assert "zanzibar" not in for_visitors(cluster) and closed.authority not in for_visitors(cluster)
+    assert indexed(public).keys() == {"/", "/both"}
+
+
+def test_a_reader_sees_only_pages_that_they_may_see_when_a_failing_site_with_shared_pages_loses_publish(
+    serve, cluster, indexed
+):
+    # The plainer URL stands for both copies, so each site wins one.
+    public = serve({"/": page("public", "/a", "/copy/of/b"), "/a": page("a"), "/copy/of/b": page("b")})
+    closed = serve({})
+    closed.pages = Guarded({"/": page("closed", "/copy/of/a", "/b"), "/copy/of/a": page("a"), "/b": page("b")})
+    configure(table(public), table(closed, COOKIE, "publish = true"))
+    crawl()
+    assert (indexed(public).keys(), indexed(closed).keys()) == ({"/", "/a"}, {"/", "/b"})
+
+    closed.pages.header, public.pages, public.otherwise = ("Cookie", "a newer session"), {}, Reply(status=403)
+    configure(table(public), table(closed, COOKIE))
+    crawl()
+    assert closed.authority not in for_visitors(cluster)
+    assert {path: it["private"] for path, it in indexed(public).items()} == dict.fromkeys(
+        ["/", "/a", "/copy/of/b"], False
+    )
+    assert {path: it["private"] for path, it in indexed(closed).items()} == dict.fromkeys(
+        ["/", "/b", "/copy/of/a"], True
+    )

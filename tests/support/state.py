@@ -43,3 +43,19 @@ def is_at_rest():
     found = database.rows(busy.union_all(sql.select(proposals.id).where(~proposals.held)))
     database.close()
     return not found
+
+
+def copy_of_state():
+    database = Database(config.load())
+    rows = {
+        table: [row._asdict() for row in database.rows(sql.select(table))] for table in tables.metadata.sorted_tables
+    }
+    database.close()
+    return rows
+
+
+def restore_state(copy):
+    lose_state()
+    database = Database(config.load())
+    database.execute(*(table.insert().values(row) for table, rows in copy.items() for row in rows))
+    database.close()

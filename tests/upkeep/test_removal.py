@@ -170,3 +170,16 @@ def test_narrowing_a_scope_removes_what_falls_outside_after_saying_how_much(serv
     Path("pardosa.toml").write_text(f'[[site]]\nseeds = "{site.url}a/"\nscope = "host"\nexclude = "/a/x"')
     assert "Removing 1 page " in crawl().stderr
     assert indexed(site).keys() == {"/a/", "/b/1", "/b/2"}
+
+
+def test_removing_a_mirror_whose_copies_had_won_leaves_the_originals_in_the_index(serve, indexed):
+    mirror = serve(hub(3))
+    original = serve({"/": page("original", "/docs/p0", "/docs/p1", "/docs/p2")})
+    original.pages |= {f"/docs/p{number}": page(f"topicp{number}") for number in range(2)}
+    original.pages["/docs/p2"] = page("topicp2") + "<nav>A menu of its own</nav>"
+    crawl(original.url, mirror.url)
+    assert indexed(original).keys() == {"/"}
+    original.hits.clear()
+    assert "3 of them stays in the index at another URL" in pardosa("remove", mirror.url).stderr
+    assert (indexed().keys(), original.hits) == ({original.origin + path for path in original.pages}, [])
+    assert indexed(original)["/docs/p0"]["anchors"] == ["more"]
