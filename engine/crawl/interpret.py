@@ -16,7 +16,7 @@ from engine.errors import UnreadableError
 from engine.frontier.queue import NAME_ONLY, Known
 from engine.frontier.visits import Copy, Validators, Visit
 from engine.model import Directives, LinkKind, Listed, Record
-from engine.policy import outcomes
+from engine.policy import landings, outcomes
 from engine.policy.admission import Found, Role
 from engine.policy.outcomes import REDIRECTS, Outcome, Result
 from engine.upkeep import prints
@@ -67,6 +67,8 @@ def _redirect(fetched: Fetched, result: Result, target: str | None) -> Visit:
         return fetched.visit(Result(Outcome.REDIRECT_LOOP, "it redirects to itself"))
     if known.role == Role.GUESS and not re.search(r"sitemap.*\.(xml|txt)", target, re.IGNORECASE):
         return fetched.visit(Result(Outcome.NO_SITEMAP, result.detail))
+    if landings.is_sign_on(target, known.url):  # Whatever its status says, the page has not moved there.
+        result = result._replace(outcome=Outcome.REDIRECTED)
     due_at = known.due_at if known.due_at < 1 else None
     root = _root(fetched, target)
     found = Found(target, known.depth, known.id, role=Role(known.role), hops=known.hops + 1, due_at=due_at, root=root)

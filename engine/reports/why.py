@@ -59,7 +59,7 @@ def explain(stores: Stores, typed: str) -> Explanation:
     with suppress(PardosaError):
         record = reading.records(stores.cluster, [url]).get(url)
         in_index = record is not None
-    decision, robots = scope.decide(url), _robots(database, url)
+    decision, robots = scope.decide(url), _robots(database, scope, url)
     rules = (
         f"in scope of the seed {decision.url} (scope {decision.scope})" if isinstance(decision, Seed) else str(decision)
     )
@@ -142,11 +142,11 @@ def _pending(database: Database, key: int) -> str | None:
     return None
 
 
-def _robots(database: Database, url: str) -> str:
+def _robots(database: Database, scope: Scope, url: str) -> str:
     stored = hosts.load_robots(database, url_identity.origin(url))
     if stored is None:
         return "not read yet"
-    return "allowed" if Robots(stored.body).allows(url) else "forbidden"
+    return "allowed" if Robots(stored.body).allows(url) or scope.is_harvested(url) else "forbidden"
 
 
 def _prospect(decision: Seed | Result, robots: str, url: str) -> str:
