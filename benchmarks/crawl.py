@@ -22,7 +22,7 @@ from engine import urls
 from engine.config import Config
 from engine.index.cluster import Cluster, connect
 from engine.reports import why
-from engine.upkeep.stores import Stores
+from engine.stores import Stores
 
 _POLL_SECONDS = 0.2
 _MERGE_TRIES, _MERGE_SECONDS = 4, 35

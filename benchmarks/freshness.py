@@ -9,8 +9,8 @@ from collections.abc import Callable
 from statistics import fmean
 from typing import NamedTuple
 
-from engine.policy import revisit
-from engine.policy.revisit import DAY, HOUR
+from engine.schedule import revisit
+from engine.schedule.revisit import DAY, HOUR
 
 _PAGES = 3000
 _SPAN = 365 * DAY

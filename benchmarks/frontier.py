@@ -20,16 +20,16 @@ from benchmarks import rig, synthetic_web
 from benchmarks.postgres import Postgres
 from benchmarks.synthetic_web import SyntheticWeb
 from engine.config import Config, Secret
-from engine.crawl import lifecycle
 from engine.frontier import hosts, queue, seeds, tables
+from engine.frontier.crawl_results import CrawlResult
 from engine.frontier.database import Database
-from engine.frontier.ledger import Ledger
 from engine.frontier.runs import Run
-from engine.frontier.visits import Visit
+from engine.frontier.status_updater import StatusUpdater
 from engine.model import Link, LinkKind
-from engine.policy.outcomes import Outcome, Result
-from engine.policy.scope import Seed
-from engine.upkeep.stores import Stores
+from engine.outcomes import Disposition, Outcome
+from engine.schedule import lifecycle
+from engine.schedule.scope import Seed
+from engine.stores import Stores
 
 _SMALL, _BATCH, _ROUNDS, _PAGES = 100_000, 200, 40, 3000
 # Ids are hashes, so a host's URLs lie all over the table, and their order in its queue is another again.
@@ -85,7 +85,7 @@ class Rounds:
         self._database = database = Database(replace(config, pardosa_lease_seconds=3600))
         admission = seeds.load_admission(database, config)
         self._run = Run(database, "crawl")
-        self._ledger = Ledger(database, self._run, 1e9)
+        self._ledger = StatusUpdater(database, self._run, 1e9)
         self._ledger.use(admission)
         hosts.free_those_of_the_dead(database, self._run)
         self.leases: list[float] = []
@@ -96,7 +96,9 @@ class Rounds:
         leases = hosts.claim(database, run, None, run.started_at, 20)
         due = [it for each in leases for it in queue.due(database, each.id, run.started_at, _BATCH // len(leases), ())]
         leasing = time.perf_counter() - started
-        visits = [Visit(known, database.now(), Result(Outcome.NOINDEX), links=_links(known)) for known in due]
+        visits = [
+            CrawlResult(known, database.now(), Disposition(Outcome.NOINDEX), links=_links(known)) for known in due
+        ]
         started = time.perf_counter()
         self._ledger.commit(visits)
         committed = time.perf_counter()
@@ -106,7 +108,7 @@ class Rounds:
         self.leases.append(leasing + time.perf_counter() - committed)
 
 
-def _links(known: queue.Known) -> tuple[Link, ...]:
+def _links(known: queue.UrlState) -> tuple[Link, ...]:
     origin = known.url[: known.url.index("/", 8)]
     return tuple(Link(f"{origin}/found/by/{known.id:x}-{number}.html", "next", LinkKind.FOLLOW) for number in range(10))
 

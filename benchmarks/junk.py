@@ -16,8 +16,8 @@ import urllib3
 from benchmarks import docweb, rig
 from engine.frontier.tables import hosts, pages, urls
 from engine.index import reading
-from engine.policy.outcomes import Outcome
-from engine.upkeep.stores import Stores
+from engine.outcomes import Outcome
+from engine.stores import Stores
 
 _FLAGS = (Outcome.TRAP, Outcome.SOFT_404, Outcome.LOGIN_WALL, Outcome.BLOCKED)
 _SHOWN = 12

@@ -21,8 +21,8 @@ from benchmarks import docweb, latency, rig
 from benchmarks.crawl import Timing, timed_crawl
 from benchmarks.relevance_sets import KNOWN_ITEM_SITES, known_items
 from engine.frontier import copies, runs
-from engine.upkeep.settle import settle
-from engine.upkeep.stores import Stores
+from engine.maintenance import settle
+from engine.stores import Stores
 
 _STATE_BYTES = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
 _TEXT = re.compile(rb"(?<=>)[^<]{24,}")

@@ -11,9 +11,9 @@ ASYNCIO_EVENT_LOOP = "uvloop.Loop"
 
 # No file:, data: or s3: handler exists, so no link can reach one.
 DOWNLOAD_HANDLERS = {
-    **dict.fromkeys(["http", "https"], "engine.crawl.http.HttpHandler"),
+    **dict.fromkeys(["http", "https"], "engine.fetch.http.HttpHandler"),
     **dict.fromkeys(["data", "file", "s3", "ftps"]),
-    **{scheme: f"engine.crawl.protocols.{scheme}.Handler" for scheme in OTHER_PORTS},
+    **{scheme: f"engine.fetch.protocols.{scheme}.Handler" for scheme in OTHER_PORTS},
 }
 DEFAULT_REQUEST_HEADERS = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
 
@@ -32,7 +32,7 @@ EXTENSIONS_BASE = {
     "scrapy.extensions.closespider.CloseSpider": 0,
     "scrapy.extensions.feedexport.FeedExporter": 0,
 }
-FEED_EXPORTERS = {"csv": "engine.crawl.exporters.SpreadsheetExporter"}
+FEED_EXPORTERS = {"csv": "engine.spiders.components.SpreadsheetExporter"}
 FEED_EXPORT_ENCODING = "utf-8"
 
 LOG_LEVEL = "WARNING"

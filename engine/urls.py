@@ -8,7 +8,7 @@ from urllib.parse import quote
 from ada_url import join_url
 
 WEB = ("http://", "https://")
-# Each of these has a download handler, in the file of its name in engine/crawl/protocols.
+# Each of these has a download handler, in the file of its name in engine/fetch/protocols.
 OTHER_PORTS = {"ftp": 21, "gopher": 70, "nntp": 119}
 SCHEMES = (*WEB, *(f"{name}://" for name in OTHER_PORTS))
 _DEFAULT_PORTS = {"http": 80, "https": 443} | OTHER_PORTS

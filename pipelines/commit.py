@@ -5,11 +5,11 @@ from typing import Any, Self
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 
-from engine.crawl import seeding
-from engine.crawl.batcher import Batcher
-from engine.crawl.context import crawl_of
-from engine.frontier.visits import Visit
+from engine.frontier.crawl_results import CrawlResult
 from engine.index.documents import RECORD_FIELDS
+from engine.schedule import seeding
+from engine.schedule.sites import crawl_of
+from engine.visits.writer import Batcher
 
 
 class CommitStage:
@@ -21,15 +21,15 @@ class CommitStage:
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
-    async def process_item(self, item: Visit) -> dict[str, Any]:
+    async def process_item(self, item: CrawlResult) -> dict[str, Any]:
         await self._batcher.add(item)
         if item.copy is None:
             raise DropItem(f"{item.known.url}: {item.result}", log_level="DEBUG")
         return {name: getattr(item.copy.record, name) for name in RECORD_FIELDS}
 
-    async def _commit(self, visits: list[Visit]) -> list[Visit]:
+    async def _commit(self, visits: list[CrawlResult]) -> list[CrawlResult]:
         crawl = self._crawl
-        await crawl.patiently(lambda: seeding.follow_redirects(crawl, visits))
-        hosts_with_news = await crawl.patiently(lambda: crawl.ledger.commit(visits))
-        crawl.on_commit({visit.known.id for visit in visits}, hosts_with_news)
+        await crawl.retrying(lambda: seeding.follow_redirects(crawl, visits))
+        hosts_with_news = await crawl.retrying(lambda: crawl.status_updater.commit(visits))
+        crawl.on_commit({crawled.known.id for crawled in visits}, hosts_with_news)
         return visits

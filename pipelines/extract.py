@@ -7,15 +7,15 @@ from typing import Self
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 
-from engine.crawl.context import crawl_of
-from engine.crawl.fetched import Fetched
-from engine.crawl.interpret import interpret
-from engine.crawl.twins import Twins
+from engine.dedup.on_arrival import ExactDuplicates
 from engine.errors import UnreadableError
+from engine.frontier.crawl_results import CrawlResult
 from engine.frontier.database import StateError
-from engine.frontier.visits import Visit
-from engine.policy.admission import Role
-from engine.policy.outcomes import Outcome, Result
+from engine.outcomes import Disposition, Outcome
+from engine.schedule.scope import Role
+from engine.schedule.sites import crawl_of
+from engine.visits.interpret import interpret
+from engine.visits.visit import Visit
 
 logger = logging.getLogger(__name__)
 _PAUSE_SECONDS = 1.0
@@ -24,13 +24,13 @@ _PAUSE_SECONDS = 1.0
 class ExtractStage:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._twins = Twins(crawl_of(crawler).database)
+        self._twins = ExactDuplicates(crawl_of(crawler).database)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
-    async def process_item(self, item: Fetched) -> Visit:
+    async def process_item(self, item: Visit) -> CrawlResult:
         while True:
             try:
                 return await self._visit(item)
@@ -39,7 +39,7 @@ class ExtractStage:
                     raise DropItem("left for the next crawl", log_level="DEBUG") from None
                 await asyncio.sleep(_PAUSE_SECONDS)
 
-    async def _visit(self, item: Fetched) -> Visit:
+    async def _visit(self, item: Visit) -> CrawlResult:
         try:
             return await self._twins.recognise(item) or await interpret(item)
         except StateError:
@@ -49,4 +49,6 @@ class ExtractStage:
         except Exception as error:  # One bad page costs one page.
             logger.info("Reading %r failed", item.known.url, exc_info=True)
             reason = f"{type(error).__name__} while reading it"
-        return item.visit(Result(Outcome.NO_SITEMAP if item.known.role == Role.GUESS else Outcome.UNREADABLE, reason))
+        return item.crawled(
+            Disposition(Outcome.NO_SITEMAP if item.known.role == Role.GUESS else Outcome.UNREADABLE, reason)
+        )

@@ -5,14 +5,14 @@ from typing import Self
 
 from scrapy.crawler import Crawler
 
-from engine.crawl.batcher import Batcher
-from engine.crawl.context import crawl_of
-from engine.crawl.threads import in_thread
 from engine.frontier import copies
-from engine.frontier.visits import Visit
+from engine.frontier.crawl_results import CrawlResult
 from engine.index import bulk
-from engine.policy.outcomes import Outcome, Result
-from engine.upkeep.reconcile import reconcile
+from engine.index.reconcile import reconcile
+from engine.outcomes import Disposition, Outcome
+from engine.schedule.sites import crawl_of
+from engine.stores import in_thread
+from engine.visits.writer import Batcher
 
 _LINGER_SECONDS = 0.25
 
@@ -32,30 +32,32 @@ class IndexStage:
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
-    async def process_item(self, item: Visit) -> Visit:
+    async def process_item(self, item: CrawlResult) -> CrawlResult:
         return await (self._express if item.known.urgent else self._batcher).add(item, hurry=item.awaited)
 
-    async def _write(self, visits: list[Visit]) -> list[Visit]:
+    async def _write(self, visits: list[CrawlResult]) -> list[CrawlResult]:
         crawl = self._crawl
-        writing = {number: visit.copy for number, visit in enumerate(visits) if visit.copy and not visit.copy.proposed}
+        writing = {
+            number: crawled.copy for number, crawled in enumerate(visits) if crawled.copy and not crawled.copy.proposed
+        }
         if not writing:
             return visits
         rewritten = [visits[number].known.id for number in writing if visits[number].known.has_copy]
-        signals = await crawl.patiently(lambda: copies.load_signals(crawl.database, rewritten))
+        signals = await crawl.retrying(lambda: copies.load_signals(crawl.database, rewritten))
         for number, copy in writing.items():
             if kept := signals.get(visits[number].known.id):
                 writing[number] = replace(copy, record=kept.onto(copy.record))
         items = [bulk.put(crawl.stores.cluster.index, copy.record) for copy in writing.values()]
         earliest = min(visits[number].at for number in writing)
         try:
-            answers = await in_thread(lambda: crawl.stores.patiently(lambda: self._send(items, earliest)))
+            answers = await in_thread(lambda: crawl.stores.retrying(lambda: self._send(items, earliest)))
         except _LapsedError:
-            current = [number for number, visit in enumerate(visits) if self._is_current(visit.at)]
+            current = [number for number, crawled in enumerate(visits) if self._is_current(crawled.at)]
             written = dict(zip(current, await self._write([visits[number] for number in current]), strict=True))
-            return [written.get(number, replace(visit, copy=None)) for number, visit in enumerate(visits)]
+            return [written.get(number, replace(crawled, copy=None)) for number, crawled in enumerate(visits)]
         for (number, copy), answer in zip(writing.items(), answers, strict=True):
             if reason := answer.refusal or (answer.outdated and "the index holds a copy from a later time"):
-                result = Result(Outcome.REJECTED, reason)
+                result = Disposition(Outcome.REJECTED, reason)
                 visits[number] = replace(visits[number], result=result, copy=None, validators=None)
             else:
                 visits[number] = replace(visits[number], copy=copy)
@@ -64,7 +66,7 @@ class IndexStage:
     def _is_current(self, at: float) -> bool:
         """Whether the lease under which a visit was made still stands. If not, the ledger drops the visit too."""
         run = self._crawl.run
-        return run.holds(run.term) and at >= run.term_from
+        return run.holds(run.epoch) and at >= run.epoch_from
 
     def _send(self, items: list[bytes], earliest: float) -> list[bulk.Answer]:
         def may_write() -> None:

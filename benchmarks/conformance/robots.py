@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks import rig
 from engine import urls
-from engine.policy.robots import Robots
+from engine.schedule.robots import Robots
 
 # Where we mean to differ from the label, and why.
 _ESCAPED_FIRST = "the label is for a URL that was not percent-encoded, and the crawl always encodes it first"

@@ -11,7 +11,7 @@ from engine.commands import main
 from engine.commands._lifeline import Lifeline, when_cut
 from engine.errors import PardosaError
 from engine.frontier import seeds
-from engine.upkeep.stores import Stores
+from engine.stores import Stores
 
 _POLL_SECONDS = 1.0
 _LONGEST_PAUSE = 60.0

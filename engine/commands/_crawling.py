@@ -11,14 +11,14 @@ from engine.commands import INTERRUPTED, _summary
 from engine.commands._embedding import BehindTheCrawl
 from engine.commands._progress import Progress
 from engine.config import SETTINGS, Config
-from engine.crawl import lifecycle
-from engine.crawl.context import Crawl
-from engine.crawl.lifecycle import Request
 from engine.errors import PardosaError
 from engine.index import template
+from engine.schedule import lifecycle
+from engine.schedule.lifecycle import Request
+from engine.schedule.sites import Crawl
 from engine.search.service import SearchService
 from engine.spiders.web import WebSpider
-from engine.upkeep.stores import Stores
+from engine.stores import Stores
 
 
 def crawl(config: Config, request: Request, settings: Settings | None = None) -> int:

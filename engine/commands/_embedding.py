@@ -20,7 +20,7 @@ from engine.index.cluster import ClusterDownError
 from engine.meaning.embedding import Embedding
 from engine.meaning.loading import ModelError, load_encoder
 from engine.plurals import counted
-from engine.upkeep.stores import Stores
+from engine.stores import Stores
 
 _LOCK = "embedding"
 _PUT_OFF = "Embedding is put off: {}"

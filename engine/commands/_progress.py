@@ -13,10 +13,10 @@ from rich.text import Text
 from scrapy.settings import BaseSettings
 
 from engine.commands._terminal import plain
-from engine.crawl.context import Crawl
 from engine.errors import PardosaError
 from engine.frontier import queue
-from engine.policy.outcomes import FAILED, Outcome
+from engine.outcomes import FAILED, Outcome
+from engine.schedule.sites import Crawl
 
 _PLAIN_SECONDS = 10.0
 

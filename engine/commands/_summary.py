@@ -4,10 +4,10 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from engine.commands._terminal import fail, note, plain
-from engine.crawl.context import Crawl
 from engine.frontier import queue, runs
 from engine.reports import attention
 from engine.reports.updates import HEADLINE, update_report
+from engine.schedule.sites import Crawl
 
 
 def show(crawl: Crawl, named: Sequence[str], reason: str, *, to_stderr: bool) -> bool:

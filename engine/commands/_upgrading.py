@@ -13,9 +13,9 @@ from engine.commands._terminal import note
 from engine.config import Config
 from engine.errors import PardosaError
 from engine.index.cluster import Cluster
+from engine.index.migration import needs_upgrade, upgrade
 from engine.index.schema import NewerIndexError
-from engine.upkeep.reindex import needs_upgrade, upgrade
-from engine.upkeep.stores import Stores
+from engine.stores import Stores
 
 _LOOK_SECONDS = 2.0
 _RETRY_SECONDS = 30.0

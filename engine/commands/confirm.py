@@ -6,10 +6,10 @@ from engine.commands._terminal import note, plain
 from engine.config import Config
 from engine.errors import PardosaError
 from engine.frontier.hosts import host_id
-from engine.policy.outcomes import Outcome
+from engine.outcomes import Outcome
+from engine.removal import review
 from engine.reports.health import site_named
-from engine.upkeep import review
-from engine.upkeep.stores import Stores
+from engine.stores import Stores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

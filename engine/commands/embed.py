@@ -6,7 +6,7 @@ from engine.commands import _embedding
 from engine.commands._terminal import note
 from engine.config import Config
 from engine.errors import PardosaError
-from engine.upkeep.stores import Stores
+from engine.stores import Stores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,8 +8,8 @@ from engine.commands._terminal import note
 from engine.config import Config
 from engine.errors import PardosaError
 from engine.index.cluster import connect
+from engine.index.exporting import FORMATS, export
 from engine.plurals import counted
-from engine.upkeep.exporting import FORMATS, export
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from engine.commands._terminal import note
 from engine.config import Config
-from engine.crawl import seeding
-from engine.crawl.logins import Logins
 from engine.errors import PardosaError
+from engine.fetch.logins import Logins
 from engine.frontier import seeds
+from engine.index import importing
+from engine.index.importing import FAULTY, IMPORTED, OUTDATED, Import
 from engine.plurals import counted
-from engine.upkeep import json_lines
-from engine.upkeep.importing import FAULTY, IMPORTED, OUTDATED, Import
-from engine.upkeep.privacy import hide_unpublished
-from engine.upkeep.stores import Stores
+from engine.removal.privacy import hide_unpublished
+from engine.schedule import seeding
+from engine.stores import Stores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
     scope = seeds.load_scope(stores.database)
     is_private = Logins(config.sites, scope).is_private
     job = Import(stores, str(path or "standard input"), is_private, restore=arguments.restore)
-    job.run(json_lines.lines(path))
+    job.run(importing.lines(path))
     hide_unpublished(stores, scope, is_private, afresh=True)
     if not job.counts:
         raise PardosaError(f"{path or 'standard input'} is empty")

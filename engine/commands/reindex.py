@@ -4,8 +4,8 @@ import argparse
 
 from engine.commands._terminal import note
 from engine.config import Config
-from engine.upkeep.reindex import reindex
-from engine.upkeep.stores import Stores
+from engine.index.migration import reindex
+from engine.stores import Stores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

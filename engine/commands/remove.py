@@ -2,19 +2,18 @@
 
 import argparse
 
-from engine import urls
+from engine import maintenance, urls
 from engine.commands._terminal import note, plain
 from engine.config import Config
 from engine.errors import PardosaError
 from engine.frontier import seeds
 from engine.frontier.database import Database
+from engine.index.migration import upgrade
 from engine.meaning import store
 from engine.plurals import counted
 from engine.reports.why import likeliest
-from engine.upkeep import settle
-from engine.upkeep.reindex import upgrade
-from engine.upkeep.rescope import rescope, sweep
-from engine.upkeep.stores import Stores
+from engine.schedule.rescope import rescope, sweep
+from engine.stores import Stores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +37,7 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
         print(plain(f"{names} may be crawled again."))
         return 0
     count = sweep(stores, f"of {names}")
-    settle.settle(stores)  # Its link text and its place among duplicates go too.
+    maintenance.settle(stores)  # Its link text and its place among duplicates go too.
     store.drop_orphans(stores.writer)
     print(plain(f"Removed {counted(count, 'page')}. {names} stays out until `pardosa remove --undo`."))
     return 0

@@ -4,12 +4,12 @@ import argparse
 
 from engine.commands._terminal import fail, note, plain, print_json
 from engine.config import Config
-from engine.crawl import typed
 from engine.frontier import seeds
 from engine.frontier.runs import Run
-from engine.policy.outcomes import Outcome
-from engine.upkeep.stores import Stores
-from engine.upkeep.submission import submit
+from engine.outcomes import Outcome
+from engine.schedule import seed_input
+from engine.schedule.submission import submit
+from engine.stores import Stores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,9 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
     if arguments.url is None:
         _fetch_submitted(stores)
         return 0
-    (url,) = typed.with_schemes([typed.checked(arguments.url, "the URL")], seeds.load_scope(stores.database).starts)
+    (url,) = seed_input.with_schemes(
+        [seed_input.checked(arguments.url, "the URL")], seeds.load_scope(stores.database).starts
+    )
     result = submit(stores, url, trusted=True, fetch=lambda: _fetch_submitted(stores))
     succeeded = result.searchable or result.outcome == Outcome.LISTING
     if arguments.json:
@@ -36,7 +38,7 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
 
 def _fetch_submitted(stores: Stores) -> None:
     from engine.commands import _crawling  # With a crawl running, Scrapy is never needed here.
-    from engine.crawl.context import Crawl
+    from engine.schedule.sites import Crawl
 
     crawl = Crawl(stores, Run(stores.database, "submit"), chosen=frozenset(), forever=False)
     reason = _crawling.fetch(crawl, _crawling.scrapy_settings(stores.config))

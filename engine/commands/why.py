@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from engine.commands._terminal import local_time, note, plain, print_json
 from engine.config import Config
 from engine.reports.why import Explanation, explain
-from engine.upkeep.stores import Stores
+from engine.stores import Stores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,10 +8,10 @@ import msgspec
 import sqlalchemy as sql
 
 from engine.frontier import queue
+from engine.frontier.crawl_results import Fingerprints, Original, Signals
 from engine.frontier.database import Database, changed_by, chunks
 from engine.frontier.tables import facts, outlinks, pages, proposals, signals, urls
-from engine.frontier.visits import Original, Prints, Signals
-from engine.policy.outcomes import OUTSIDE
+from engine.outcomes import OUTSIDE
 
 # "stale" from any change until a link pass begins, "running" until that pass ends, then "current".
 LINK_PASS = "link pass"
@@ -21,7 +21,7 @@ FOLDED = "folded as duplicates"
 STANDING = pages.c.merged_into.is_(None) & pages.c.id.not_in(sql.select(proposals.c.id))
 
 _ORIGINAL = (
-    sql.select(urls.c.url, pages.c.version, pages.c.private, *(pages.c[name] for name in Prints._fields))
+    sql.select(urls.c.url, pages.c.version, pages.c.private, *(pages.c[name] for name in Fingerprints._fields))
     .join(urls, urls.c.id == pages.c.id)
     .where(pages.c.id == sql.bindparam("key"), urls.c.body_hash == sql.bindparam("body_hash"))
     .where(STANDING, urls.c.supplied == 0)
@@ -48,7 +48,7 @@ def mark_stale(connection: sql.Connection) -> None:
 def original(database: Database, key: int, body_hash: int | None) -> Original | None:
     with database.read() as connection:
         row = connection.execute(_ORIGINAL, {"key": key, "body_hash": body_hash}).first()
-    return Original(key, row.url, row.version, row.private, Prints(*row[3:])) if row else None
+    return Original(key, row.url, row.version, row.private, Fingerprints(*row[3:])) if row else None
 
 
 def load_signals(database: Database, ids: Iterable[int]) -> dict[int, Signals]:
@@ -142,7 +142,7 @@ def _folded(database: Database, which: sql.ColumnElement[bool]) -> list[list[Fol
     return [list(group) for _, group in groupby(found, lambda it: it.original_url)]
 
 
-def unfold(database: Database, group: Sequence[Folded], prints: Prints) -> None:
+def unfold(database: Database, group: Sequence[Folded], prints: Fingerprints) -> None:
     """The first now has a document. It is another URL's text, so the next visit writes its own."""
     first, *others = (page.id for page in group)
     with database.write() as connection:

@@ -13,9 +13,9 @@ from engine.frontier.database import Database, changed_by, chunks, rerun_on_conf
 from engine.frontier.prepared import Prepared
 from engine.frontier.tables import hosts, outlinks, urls
 from engine.model import LinkKind
-from engine.policy import order
-from engine.policy.admission import Admission, Found
-from engine.policy.outcomes import Outcome
+from engine.outcomes import Outcome
+from engine.schedule import order
+from engine.schedule.scope import Admission, DiscoveredUrl
 
 _STORED_LENGTH = 8000
 
@@ -23,14 +23,14 @@ _STORED_LENGTH = 8000
 class Sightings:
     """The URLs that one transaction has found, merged so that each costs one row."""
 
-    def __init__(self, admission: Admission, found: Iterable[Found] = ()) -> None:
+    def __init__(self, admission: Admission, found: Iterable[DiscoveredUrl] = ()) -> None:
         self._admission = admission
         self.rows: dict[int, dict[str, Any]] = {}
         self.hosts: dict[int, dict[str, Any]] = {}
         for each in found:
             self.add(url_identity.key(each.address), each)
 
-    def add(self, key: int, found: Found) -> None:
+    def add(self, key: int, found: DiscoveredUrl) -> None:
         row = self.rows.get(key)
         if row is None or row["due_at"] is None or found.due_at is not None or found.listed_at or found.role:
             earlier, row = row, self._row(key, found)
@@ -43,7 +43,7 @@ class Sightings:
             row["address"] = None if found.address == row["url"] else row["address"]
             row["due_at"] = min(row["due_at"], 1 + row["cost"] / row["inlinks"])
 
-    def _row(self, key: int, found: Found) -> dict[str, Any]:
+    def _row(self, key: int, found: DiscoveredUrl) -> dict[str, Any]:
         url = url_identity.identity(found.address)
         authority = url_identity.authority(url)
         host = leases.host_id(authority)
@@ -94,7 +94,7 @@ class Discovery:
         _pass_depth_on(connection, nearer, depth_limit)
 
 
-def offer(database: Database, admission: Admission, found: Iterable[Found]) -> None:
+def offer(database: Database, admission: Admission, found: Iterable[DiscoveredUrl]) -> None:
     for chunk in chunks(found):
         _offer(database, Sightings(admission, chunk))
 

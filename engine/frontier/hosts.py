@@ -10,7 +10,7 @@ from engine import urls as url_identity
 from engine.frontier import runs, tables
 from engine.frontier.database import Database, Row, changed_by, rerun_on_conflict
 from engine.frontier.tables import hosts, profiles, robots, urls
-from engine.policy.order import URGENT, host_turn
+from engine.schedule.order import URGENT, host_turn
 
 # The roots of the sites that a run crawls, or None for all. Submitted URLs are taken wherever they are.
 Focus = Collection[str] | None
@@ -27,7 +27,7 @@ class Lease:
     barren: dict[str, int] | None
     abandoned_at: float | None
     server: str | None
-    term: int
+    epoch: int
 
 
 def host_id(authority: str) -> int:
@@ -73,7 +73,7 @@ def claim(
             for row in connection.execute(query.with_for_update(skip_locked=True))
         }
         connection.execute(hosts.update().where(hosts.c.id.in_(found)).values(run_id=run.id))
-    return [_lease(row, run.term) for row in found.values()]
+    return [_lease(row, run.epoch) for row in found.values()]
 
 
 @rerun_on_conflict
@@ -199,6 +199,6 @@ def _take_away(connection: sql.Connection, which: sql.ColumnElement[bool], now: 
     connection.execute(hosts.update().where(which).values(run_id=None, abandoned_at=now))
 
 
-def _lease(row: Row, term: int) -> Lease:
+def _lease(row: Row, epoch: int) -> Lease:
     kept = (row.next_allowed_at, row.crawl_delay, row.missing_gist, row.barren, row.abandoned_at, row.server)
-    return Lease(row.id, row.name, row.root, *kept, term)
+    return Lease(row.id, row.name, row.root, *kept, epoch)

@@ -14,12 +14,11 @@ from xxhash import xxh3_64_intdigest
 
 from engine import urls as url_identity
 from engine.frontier import hosts as leases
+from engine.frontier.crawl_results import CrawlResult, Entry, Kind, Part, Supply
 from engine.frontier.database import Database, changed_by, chunks
-from engine.frontier.supply import Entry, Kind, Part, Supply
 from engine.frontier.tables import harvests, hosts, parts, urls
-from engine.frontier.visits import Visit
-from engine.policy import order
-from engine.policy.outcomes import Outcome
+from engine.outcomes import Outcome
+from engine.schedule import order
 
 _DECODER = msgspec.msgpack.Decoder(Part)
 _OF_URL = sql.select(parts.c.kind, parts.c.source_id, parts.c.part).where(parts.c.id == sql.bindparam("key"))
@@ -59,15 +58,19 @@ def progress(database: Database, key: int) -> bytes | None:
     return stored
 
 
-def store(database: Database, connection: sql.Connection, visits: Sequence[Visit], lost: Collection[int]) -> set[int]:
+def store(
+    database: Database, connection: sql.Connection, visits: Sequence[CrawlResult], lost: Collection[int]
+) -> set[int]:
     """Follows the visits' own rows. `lost` are listings that have gone. Returns the hosts that have gained work."""
-    if built := [{"key": visit.known.id, "built": visit.known.supplied} for visit in visits if visit.known.supplied]:
+    if built := [
+        {"key": crawled.known.id, "built": crawled.known.supplied} for crawled in visits if crawled.known.supplied
+    ]:
         connection.execute(_BY_KEY, built)
     changed = withdraw_all(connection, lost)
-    for visit in visits:
-        if visit.supply:
-            changed |= _apply(database, connection, visit, visit.supply)
-    return touch(connection, changed) | {visit.known.host_id for visit in visits if visit.supply}
+    for crawled in visits:
+        if crawled.supply:
+            changed |= _apply(database, connection, crawled, crawled.supply)
+    return touch(connection, changed) | {crawled.known.host_id for crawled in visits if crawled.supply}
 
 
 def drop_sources(connection: sql.Connection, ids: Collection[int]) -> None:
@@ -98,18 +101,18 @@ def wake_unbuilt(database: Database) -> None:
             touch(connection, ids)
 
 
-def _apply(database: Database, connection: sql.Connection, visit: Visit, supply: Supply) -> set[int]:
-    source, changed = visit.known.id, set[int]()
+def _apply(database: Database, connection: sql.Connection, crawled: CrawlResult, supply: Supply) -> set[int]:
+    source, changed = crawled.known.id, set[int]()
     mine = parts.c.source_id == source
     for chunk in chunks(supply.entries):
-        changed |= _store_entries(database, connection, visit, chunk)
+        changed |= _store_entries(database, connection, crawled, chunk)
     for names in chunks(supply.deleted):
         changed |= _withdraw(connection, mine & parts.c.name.in_(names))
     if supply.withdraw_before is not None:
         changed |= _withdraw(connection, mine & (parts.c.seen_at < supply.withdraw_before))
     if next_visit := {name: value for name in ("due_at", "address") if (value := getattr(supply, name))}:
         connection.execute(_BY_KEY.where(urls.c.due_at.is_not(None)), {"key": source, **next_visit})
-    own = {"host_id": visit.known.host_id}
+    own = {"host_id": crawled.known.host_id}
     if supply.progress:
         database.upsert(
             connection, harvests, [own | {"id": source, "progress": supply.progress, "spent": supply.spent}]
@@ -121,9 +124,11 @@ def _apply(database: Database, connection: sql.Connection, visit: Visit, supply:
     return changed - {source}
 
 
-def _store_entries(database: Database, connection: sql.Connection, visit: Visit, entries: list[Entry]) -> set[int]:
-    source = visit.known.id
-    rows = {entry.name: _part_row(visit, entry) for entry in entries}
+def _store_entries(
+    database: Database, connection: sql.Connection, crawled: CrawlResult, entries: list[Entry]
+) -> set[int]:
+    source = crawled.known.id
+    rows = {entry.name: _part_row(crawled, entry) for entry in entries}
     before = sql.select(parts.c.name, parts.c.id, parts.c.digest, parts.c.kind)
     known = {
         row.name: row for row in connection.execute(before.where(parts.c.source_id == source, parts.c.name.in_(rows)))
@@ -131,10 +136,10 @@ def _store_entries(database: Database, connection: sql.Connection, visit: Visit,
     fresh = {name: row for name, row in rows.items() if name not in known or known[name].digest != row["digest"]}
     if same := rows.keys() - fresh.keys():
         connection.execute(
-            parts.update().where(parts.c.source_id == source, parts.c.name.in_(same)).values(seen_at=visit.at)
+            parts.update().where(parts.c.source_id == source, parts.c.name.in_(same)).values(seen_at=crawled.at)
         )
     database.upsert(connection, parts, [row | {"part": zlib.compress(row["part"], 1)} for row in fresh.values()])
-    _admit_guests(database, connection, visit, [entry for entry in entries if entry.via and entry.name in fresh])
+    _admit_guests(database, connection, crawled, [entry for entry in entries if entry.via and entry.name in fresh])
     moved_from = {known[name].id for name in fresh if name in known}
     # A claim on a URL that has never been fetched gives nothing to build from.
     claimed = [row["id"] for row in fresh.values() if row["kind"] == Kind.CLAIM]
@@ -143,29 +148,29 @@ def _store_entries(database: Database, connection: sql.Connection, visit: Visit,
     return ({row["id"] for row in fresh.values()} | moved_from).difference(left)
 
 
-def _part_row(visit: Visit, entry: Entry) -> dict[str, Any]:
+def _part_row(crawled: CrawlResult, entry: Entry) -> dict[str, Any]:
     key, packed = url_identity.key(entry.url), msgspec.msgpack.encode(entry.part)
     return {
-        "source_id": visit.known.id,
+        "source_id": crawled.known.id,
         "name": entry.name,
         "id": key,
         "kind": entry.kind.value,
         "part": packed,
         "digest": xxh3_64_intdigest(packed, key) >> 1,
-        "seen_at": visit.at,
+        "seen_at": crawled.at,
     }
 
 
-def _admit_guests(database: Database, connection: sql.Connection, visit: Visit, guests: list[Entry]) -> None:
+def _admit_guests(database: Database, connection: sql.Connection, crawled: CrawlResult, guests: list[Entry]) -> None:
     """A URL that is never requested belongs to its source's host, in the queue, in reviews and in reports."""
     rows = [
         {
             "id": url_identity.key(entry.url),
-            "host_id": visit.known.host_id,
+            "host_id": crawled.known.host_id,
             "url": url_identity.identity(entry.url),
             "via": entry.via,
-            "depth": visit.known.depth,
-            "referrer_id": visit.known.id,
+            "depth": crawled.known.depth,
+            "referrer_id": crawled.known.id,
             "due_at": None if entry.refusal else order.BUILD,
             "outcome": str(entry.refusal.outcome if entry.refusal else Outcome.QUEUED),
             "detail": entry.refusal.detail if entry.refusal else "",

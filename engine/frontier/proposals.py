@@ -11,9 +11,10 @@ from engine.frontier import copies, queue, redirects
 from engine.frontier.database import Database, chunks
 from engine.frontier.tables import hosts, pages, proposals, urls
 from engine.model import Record
-from engine.policy import holds, order
-from engine.policy.outcomes import Outcome
-from engine.policy.revisit import DAY, HOUR, LONGEST
+from engine.outcomes import Outcome
+from engine.removal import holds
+from engine.schedule import order
+from engine.schedule.revisit import DAY, HOUR, LONGEST
 
 REWRITTEN, REPLACED = "rewritten", "replaced by a page with none of its links"
 _PAGE = sql.func.coalesce(pages.c.merged_into, pages.c.id)

@@ -9,15 +9,15 @@ import sqlalchemy as sql
 from engine.frontier import hosts as leases
 from engine.frontier.database import Database, chunks
 from engine.frontier.tables import hosts, pages, proposals, urls
-from engine.policy.admission import Role
-from engine.policy.order import BUILD, BUILD_THEN_FETCH, FIRST, NEW_BEFORE, URGENT
-from engine.policy.outcomes import OUTAGES, REDIRECTS, Outcome
-from engine.policy.removal import Standing
+from engine.outcomes import OUTAGES, REDIRECTS, Outcome
+from engine.removal.evidence import Standing
+from engine.schedule.order import BUILD, BUILD_THEN_FETCH, FIRST, NEW_BEFORE, URGENT
+from engine.schedule.scope import Role
 
 NAME_ONLY = 1  # The digest of a file that could not be read, whose record holds only its name.
 
 
-class Known(NamedTuple):
+class UrlState(NamedTuple):
     """A URL as the state has it, just before a visit."""
 
     id: int
@@ -49,7 +49,7 @@ class Known(NamedTuple):
     proposed_removal: bool | None  # False for a proposed rewrite, None if nothing is proposed.
     is_outdated: bool = False  # Its record must be made again, even from the same bytes.
 
-    def under(self, recipe: int, now: float) -> "Known":
+    def under(self, recipe: int, now: float) -> "UrlState":
         """As a visit with this recipe must see it."""
         has_expired = self.expires_at is not None and self.expires_at <= now
         return self._replace(recipe=recipe, is_outdated=has_expired or recipe != self.recipe)
@@ -89,7 +89,7 @@ class Known(NamedTuple):
 _INTERRUPTED = urls.c.failing_since.is_not(None) & urls.c.outcome.in_([*OUTAGES, *REDIRECTS, Outcome.REJECTED])
 _DUE = (
     sql.select(
-        *(urls.c[name] if name in urls.c else pages.c[name] for name in Known._fields[:-2]),
+        *(urls.c[name] if name in urls.c else pages.c[name] for name in UrlState._fields[:-2]),
         sql.case((proposals.c.id.is_not(None), proposals.c.record.is_(None))),
     )
     .select_from(urls.outerjoin(pages, pages.c.id == urls.c.id).outerjoin(proposals, proposals.c.id == urls.c.id))
@@ -100,13 +100,13 @@ _DUE = (
 )
 
 
-def due(database: Database, host: int, due_by: float, limit: int, busy: Collection[int]) -> list[Known]:
+def due(database: Database, host: int, due_by: float, limit: int, busy: Collection[int]) -> list[UrlState]:
     """New URLs and revisits take turns, so that neither starves the other. Submitted URLs lead."""
     common = {"host": host, "limit": limit, "busy": list(busy)}
     with database.read() as connection:
         new = connection.execute(_DUE, common | {"low": URGENT, "high": min(NEW_BEFORE, due_by)}).all()
         old = connection.execute(_DUE, common | {"low": NEW_BEFORE, "high": due_by}).all()
-    found = (Known(*row) for row in chain.from_iterable(zip_longest(new, old)) if row)
+    found = (UrlState(*row) for row in chain.from_iterable(zip_longest(new, old)) if row)
     return sorted(found, key=lambda known: not known.urgent)
 
 

@@ -7,8 +7,8 @@ import sqlalchemy as sql
 from engine import urls as url_identity
 from engine.frontier.database import Database, Row, chunks
 from engine.frontier.tables import pages, urls
-from engine.policy.admission import MAX_REDIRECTS
-from engine.policy.holds import Target
+from engine.removal.holds import Target
+from engine.schedule.scope import MAX_REDIRECTS
 
 
 def chain(database: Database, key: int) -> list[Row]:

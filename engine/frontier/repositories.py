@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from engine.policy.harvest import Pass
+from engine.sources.harvest import Pass
 from pipelines.extractors.oai import Identity
 
 

@@ -31,8 +31,8 @@ class Run:
         self._counting = threading.Lock()
         self.started_at = self.chapter_from = database.now()
         self.alive_until = self.started_at + database.lease_seconds
-        self.term = 0
-        self.term_from = 0.0
+        self.epoch = 0
+        self.epoch_from = 0.0
         self.focus: int | None = None
         self._lapsed = False
         row: dict[str, object] = {"kind": kind, "process": _name(psutil.Process()), "counts": {}}
@@ -40,16 +40,16 @@ class Run:
         with database.write() as connection:
             (self.id,) = cast(tuple[int], connection.execute(runs.insert(), row).inserted_primary_key)
 
-    def holds(self, term: int) -> bool:
+    def holds(self, epoch: int) -> bool:
         """Whether the leases taken in that term still stand. Once false, it stays so."""
         self._lapsed |= self._database.now() >= self.alive_until
-        return term == self.term and not self._lapsed
+        return epoch == self.epoch and not self._lapsed
 
     def renew(self, connection: sql.Connection, more: Counter[str] | None = None) -> float | None:
         """The new expiry, which counts once the transaction has committed. Until then nobody can take the hosts."""
         until = self._database.now() + self._database.lease_seconds
         row = {"run": self.id, "alive_until": until, "focus": self.focus, "counts": self.counts + (more or Counter())}
-        if not (self.holds(self.term) and connection.execute(_RENEW, row).rowcount):
+        if not (self.holds(self.epoch) and connection.execute(_RENEW, row).rowcount):
             self._lapsed = True
         return None if self._lapsed else until
 
@@ -59,12 +59,12 @@ class Run:
             until = self.renew(connection)
         self.alive_until = until or self.alive_until
 
-    def begin_term(self) -> None:
+    def begin_epoch(self) -> None:
         """The caller has given up the hosts of the last one."""
         now = self._database.now()
         until = now + self._database.lease_seconds
         self._database.execute(runs.update().where(runs.c.id == self.id).values(alive_until=until))
-        self.term, self.term_from, self.alive_until, self._lapsed = self.term + 1, now, until, False
+        self.epoch, self.epoch_from, self.alive_until, self._lapsed = self.epoch + 1, now, until, False
 
     def tally(self, more: Counter[str]) -> None:
         with self._counting:

@@ -10,8 +10,7 @@ from engine import urls
 from engine.config import Config
 from engine.frontier.database import Database, chunks
 from engine.frontier.tables import bans, seeds
-from engine.policy.admission import Admission
-from engine.policy.scope import Scope, Seed
+from engine.schedule.scope import Admission, Scope, Seed
 
 _VERSION = "scope version"
 

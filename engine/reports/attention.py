@@ -11,10 +11,10 @@ from engine.frontier import hosts as leases
 from engine.frontier import redirects
 from engine.frontier.database import Database, Row
 from engine.frontier.tables import hosts, pages, proposals, urls
-from engine.policy import landings
-from engine.policy.outcomes import GOOD, Outcome, Result
-from engine.policy.politeness import PATIENCE
+from engine.outcomes import GOOD, Disposition, Outcome
 from engine.reports.why import moment
+from engine.schedule import landings
+from engine.schedule.politeness import PATIENCE
 
 _MAX_LINES = 10
 
@@ -71,7 +71,7 @@ def _cause(row: Row, seed: str) -> str:
         return "is forbidden by robots.txt" + (remedy if re.search(r"oai|[?&]verb=", row.url, re.IGNORECASE) else "")
     if row.outcome == Outcome.LISTING:
         return "is a listing that has led to no page in scope. A wider scope may help"
-    return f"gave no page: {Result(Outcome(row.outcome), row.detail)}"
+    return f"gave no page: {Disposition(Outcome(row.outcome), row.detail)}"
 
 
 def _has_led_to_a_page(database: Database, row: Row) -> bool:

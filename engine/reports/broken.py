@@ -8,9 +8,9 @@ from msgspec import Struct
 from engine.frontier import links
 from engine.frontier.database import Database, chunks
 from engine.frontier.tables import urls
-from engine.policy.admission import MAX_REDIRECTS
-from engine.policy.outcomes import BROKEN, Outcome, Result
+from engine.outcomes import BROKEN, Disposition, Outcome
 from engine.reports.health import on_site
+from engine.schedule.scope import MAX_REDIRECTS
 
 MAX_HOLDERS = 1000
 
@@ -26,7 +26,7 @@ def broken_links(database: Database, site: str | None = None) -> list[BrokenLink
     """Links to URLs of the site that are gone, or that redirect to one that is."""
     query = sql.select(urls.c.id, urls.c.url, urls.c.outcome, urls.c.detail, urls.c.target_id)
     missing = database.rows(query.where(urls.c.outcome.in_(BROKEN), on_site(urls, site)))
-    problems = {row.id: (row.url, str(Result(Outcome(row.outcome), row.detail))) for row in missing}
+    problems = {row.id: (row.url, str(Disposition(Outcome(row.outcome), row.detail))) for row in missing}
     moved = database.rows(query.where(urls.c.target_id.is_not(None), on_site(urls, site))) if problems else []
     for _ in range(MAX_REDIRECTS):
         problems |= {

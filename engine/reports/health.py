@@ -11,11 +11,10 @@ from engine.frontier import hosts as leases
 from engine.frontier import seeds
 from engine.frontier.database import Database, Row
 from engine.frontier.tables import hosts, pages, proposals, urls
-from engine.policy.admission import Role
-from engine.policy.outcomes import BROKEN, FAILED, GOOD, NEEDS_JAVASCRIPT, OUTAGES, SHUT_OUT, Outcome, Result
-from engine.policy.politeness import PATIENCE
-from engine.policy.scope import Scope
+from engine.outcomes import BROKEN, FAILED, GOOD, NEEDS_JAVASCRIPT, OUTAGES, SHUT_OUT, Disposition, Outcome
 from engine.reports.why import moment
+from engine.schedule.politeness import PATIENCE
+from engine.schedule.scope import Role, Scope
 
 
 class SiteHealth(Struct, frozen=True, kw_only=True):
@@ -114,14 +113,14 @@ def _state(scope: Scope, host: Row, rows: list[Row], held: int, now: float) -> t
     if trouble and sum(row.failing for row in trouble) >= good:
         worst = max(trouble, key=lambda row: row.failing)
         blocked = worst.outcome in SHUT_OUT or worst.outcome == Outcome.REDIRECTED
-        return "blocked" if blocked else "failing", f"failing with {Result(Outcome(worst.outcome), worst.example)}"
+        return "blocked" if blocked else "failing", f"failing with {Disposition(Outcome(worst.outcome), worst.example)}"
     if good:
         scripted = sum(row.scripted for row in rows)
         return "ok", f"{scripted:,} of its pages seem to need JavaScript" if scripted else ""
     if any(row.outcome == Outcome.ROBOTS for row in rows):
         return "forbidden", "robots.txt forbids it"
     if missing := next((row for row in rows if row.outcome in BROKEN | FAILED), None):
-        return "failing", f"no page so far: {Result(Outcome(missing.outcome), missing.example)}"
+        return "failing", f"no page so far: {Disposition(Outcome(missing.outcome), missing.example)}"
     return ("ok", "") if any(row.last for row in rows) else ("new", "not visited yet")
 
 

@@ -8,9 +8,9 @@ from msgspec import Struct
 from engine.frontier import hosts, repositories
 from engine.frontier.database import Database
 from engine.frontier.tables import harvests, parts, urls
-from engine.policy import probing
-from engine.policy.outcomes import Outcome, Result
+from engine.outcomes import Disposition, Outcome
 from engine.reports.why import moment
+from engine.sources import probing
 from pipelines.extractors.oai import Identity
 
 
@@ -39,7 +39,7 @@ def harvested(database: Database, site: str | None = None) -> list[Repository]:
                 identify=progress.identity,
                 records=records,
                 harvested_at=moment(progress.completed_at) if progress.completed_at else None,
-                state=state if outcome == Outcome.LISTING else str(Result(Outcome(outcome), detail)),
+                state=state if outcome == Outcome.LISTING else str(Disposition(Outcome(outcome), detail)),
             )
             found.append(repository)
     return found

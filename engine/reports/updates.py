@@ -7,7 +7,7 @@ import sqlalchemy as sql
 
 from engine.frontier.database import Database
 from engine.frontier.tables import runs
-from engine.policy.outcomes import FAILED
+from engine.outcomes import FAILED
 
 HEADLINE = ("added", "changed", "unchanged", "removed", "failed")
 

@@ -8,17 +8,17 @@ from msgspec import Struct
 
 from engine import urls as url_identity
 from engine.errors import PardosaError
-from engine.frontier import hosts, links, redirects, seeds, visits
+from engine.frontier import crawl_results, hosts, links, redirects, seeds
 from engine.frontier.database import Database, Row
 from engine.frontier.queue import NAME_ONLY
 from engine.frontier.tables import pages, proposals
 from engine.index import reading
 from engine.model import Record
-from engine.policy import traps
-from engine.policy.outcomes import GOOD, MISSING, Outcome, Result
-from engine.policy.robots import Robots
-from engine.policy.scope import Scope, Seed
-from engine.upkeep.stores import Stores
+from engine.outcomes import GOOD, MISSING, Disposition, Outcome
+from engine.schedule import traps
+from engine.schedule.robots import Robots
+from engine.schedule.scope import Scope, Seed
+from engine.stores import Stores
 
 _MAX_LISTED = 20
 
@@ -94,7 +94,7 @@ def explain(stores: Stores, typed: str) -> Explanation:
         demoted_for=_demotions(record),
         pending=pending,
         next_due_at=None if row.due_at is None else moment(max(row.due_at, database.now())),
-        history=[Fetch(moment(at), outcome, detail) for at, outcome, detail in visits.history(row.history)],
+        history=[Fetch(moment(at), outcome, detail) for at, outcome, detail in crawl_results.history(row.history)],
     )
 
 
@@ -114,7 +114,7 @@ def moment(seconds: float) -> datetime:
 
 
 def _summary(row: Row, merged_into: str | None, in_index: bool | None, pending: str | None) -> str:
-    result = Result(Outcome(row.outcome), row.detail)
+    result = Disposition(Outcome(row.outcome), row.detail)
     if merged_into:
         return f"A duplicate: it is in the index as {merged_into}"
     if row.outcome == Outcome.ANNEX:
@@ -149,8 +149,8 @@ def _robots(database: Database, scope: Scope, url: str) -> str:
     return "allowed" if Robots(stored.body).allows(url) or scope.is_harvested(url) else "forbidden"
 
 
-def _prospect(decision: Seed | Result, robots: str, url: str) -> str:
-    if isinstance(decision, Result):
+def _prospect(decision: Seed | Disposition, robots: str, url: str) -> str:
+    if isinstance(decision, Disposition):
         return f"It would be refused: {decision}."
     if robots == "forbidden":
         return "It is in scope, but robots.txt forbids it."

@@ -6,8 +6,8 @@ from typing import Any
 from scrapy import Spider
 from scrapy.exceptions import CloseSpider
 
-from engine.crawl.context import Crawl
-from engine.crawl.feeder import Feeder
+from engine.schedule.scheduler import Scheduler
+from engine.schedule.sites import Crawl
 
 
 class WebSpider(Spider):
@@ -16,10 +16,10 @@ class WebSpider(Spider):
     def __init__(self, crawl: Crawl) -> None:
         super().__init__()
         self.crawl = crawl
-        self._feeder: Feeder | None = None
+        self._feeder: Scheduler | None = None
 
     async def start(self) -> AsyncIterator[Any]:
-        self._feeder = Feeder(self.crawler, self.crawl)
+        self._feeder = Scheduler(self.crawler, self.crawl)
         try:
             await self._feeder.run()
         except Exception as error:

@@ -11,11 +11,11 @@ from engine.errors import PardosaError
 from engine.frontier import redirects, seeds
 from engine.frontier.database import StateError
 from engine.index.cluster import ClusterError
-from engine.policy.outcomes import Outcome
-from engine.policy.scope import Scope
+from engine.outcomes import Outcome
 from engine.reports.why import likeliest
-from engine.upkeep.stores import Stores
-from engine.upkeep.submission import Submission, submit
+from engine.schedule.scope import Scope
+from engine.schedule.submission import Submission, submit
+from engine.stores import Stores
 from engine.web import rendering
 from engine.web.access import posted_form
 from engine.web.limits import client_of, refuse_for

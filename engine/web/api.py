@@ -7,8 +7,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from engine.schedule.submission import Submission
 from engine.search.model import Results, Span
-from engine.upkeep.submission import Submission
 from engine.web import adding, openapi, parameters, rendering, visits
 from engine.web.openapi import Operation
 from engine.web.site import scheduled, site_of

@@ -13,11 +13,11 @@ from starlette.responses import Response
 from engine import urls
 from engine.errors import PardosaError
 from engine.frontier import hosts, runs
+from engine.removal import review
 from engine.reports import broken, health, why
 from engine.reports.updates import recent_runs, update_report
 from engine.search.model import NotFoundError
 from engine.spreadsheets import cell
-from engine.upkeep import review
 from engine.web import charts, monitoring, parameters, rendering
 from engine.web.backend import described
 from engine.web.signing import guarded, guarded_form

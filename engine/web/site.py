@@ -16,7 +16,7 @@ from engine.errors import PardosaError
 from engine.search import budget
 from engine.search.model import Results, SearchRequest
 from engine.search.service import SearchService
-from engine.upkeep.stores import Stores
+from engine.stores import Stores
 from engine.web.access import Access
 from engine.web.backend import Backend
 from engine.web.limits import RateLimit, client_of

@@ -5,8 +5,8 @@ import pytest
 import trustme
 
 from engine.config import Config
-from engine.crawl import certificates
 from engine.errors import PardosaError
+from engine.fetch import http
 from tests.support.commands import crawl
 from tests.support.sites import page
 from tests.support.tls import certified
@@ -32,4 +32,4 @@ def test_a_file_without_certificates_is_an_error(content, complaint):
     if content is not None:
         Path("ca.pem").write_bytes(content)
     with pytest.raises(PardosaError, match=f"PARDOSA_CA: .*{complaint}"):
-        certificates.trusting(Config(pardosa_ca="ca.pem"))
+        http.trusting(Config(pardosa_ca="ca.pem"))

@@ -5,7 +5,7 @@ from urllib.parse import quote, unquote
 
 from scrapy.http import Response
 
-from engine.crawl import cookies
+from engine.fetch import cookies
 from tests.support.commands import crawl, recrawl
 from tests.support.sites import Reply, hub, page
 from tests.support.state import outcomes

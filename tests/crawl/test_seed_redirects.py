@@ -2,9 +2,9 @@ from itertools import pairwise
 
 import pytest
 
-from engine.policy import landings
-from engine.policy.outcomes import Outcome
-from engine.policy.scope import Scope, Seed
+from engine.outcomes import Outcome
+from engine.schedule import landings
+from engine.schedule.scope import Scope, Seed
 from tests.support.commands import crawl, recrawl
 from tests.support.sites import Reply, page, redirect
 

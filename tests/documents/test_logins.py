@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from engine import config as configuration
-from engine.crawl.logins import Logins
 from engine.errors import PardosaError
-from engine.policy.scope import Scope, Seed
+from engine.fetch.logins import Logins
+from engine.schedule.scope import Scope, Seed
 from tests.support.commands import crawl, pardosa, recrawl
 from tests.support.sites import Reply, page, prose, redirect
 from tests.support.state import lose_state

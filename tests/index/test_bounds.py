@@ -10,11 +10,11 @@ from engine.frontier.tables import facts, signals
 from engine.index import bulk, reading, schema
 from engine.index.cluster import Cluster
 from engine.index.documents import to_source
+from engine.index.exporting import export
+from engine.index.migration import reindex
+from engine.maintenance import settle
 from engine.model import Record
-from engine.upkeep.exporting import export
-from engine.upkeep.reindex import reindex
-from engine.upkeep.settle import settle
-from engine.upkeep.stores import Stores
+from engine.stores import Stores
 from tests.support.commands import crawl
 from tests.support.sites import Reply, page, prose
 

@@ -12,7 +12,7 @@ from engine.config import Secret
 from engine.errors import PardosaError
 from engine.frontier import tables
 from engine.frontier.database import Database, StateError, rerun_on_conflict
-from engine.upkeep.stores import UPKEEP, Stores
+from engine.stores import MAINTENANCE, Stores
 from tests.support.commands import crawl, pardosa, recrawl
 from tests.support.sites import hub
 
@@ -110,7 +110,7 @@ def test_transactions_that_deadlock_both_get_through(on_postgres):
 
 def test_whoever_loses_the_upkeep_lock_writes_no_more(on_postgres, postgres_server):
     stores = Stores(on_postgres, print)
-    with stores.database.exclusive(UPKEEP), psycopg.connect(postgres_server.url) as session:
+    with stores.database.exclusive(MAINTENANCE), psycopg.connect(postgres_server.url) as session:
         session.execute("SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory'")
         with pytest.raises(StateError, match="lost a lock"):
             store(stores.database, "a", "b")

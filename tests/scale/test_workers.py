@@ -6,14 +6,13 @@ import sqlalchemy as sql
 from msgspec.structs import replace
 
 from engine.frontier import discovery, hosts, queue, tables
+from engine.frontier.crawl_results import Visit
 from engine.frontier.database import Database
-from engine.frontier.ledger import Ledger
 from engine.frontier.runs import Run
-from engine.frontier.visits import Visit
-from engine.policy.admission import Admission, Found
-from engine.policy.outcomes import Outcome, Result
-from engine.policy.scope import Scope, Seed
-from engine.upkeep.settle import RERANKED
+from engine.frontier.status_updater import StatusUpdater
+from engine.maintenance import RERANKED
+from engine.outcomes import Outcome, Result
+from engine.schedule.scope import Admission, DiscoveredUrl, Scope, Seed
 from tests.support.commands import crawl, start, wait_for
 from tests.support.sites import hub, page
 
@@ -21,11 +20,11 @@ from tests.support.sites import hub, page
 def test_a_run_that_has_lost_its_hosts_commits_nothing_even_if_it_gets_them_back(on_either):
     database, url = Database(replace(on_either, pardosa_lease_seconds=0.5)), "http://example.org/"
     admission = Admission(Scope([Seed(url)]), 0, 4096)
-    discovery.offer(database, admission, [Found(url)])
+    discovery.offer(database, admission, [DiscoveredUrl(url)])
     sleeper = Run(database, "crawl")
     (lease,) = hosts.claim(database, sleeper, None, database.now(), 9)
     (known,) = queue.due(database, lease.id, database.now(), 9, ())
-    stale, ledger = Visit(known, database.now(), Result(Outcome.GONE)), Ledger(database, sleeper, 1e9)
+    stale, ledger = Visit(known, database.now(), Result(Outcome.GONE)), StatusUpdater(database, sleeper, 1e9)
     ledger.use(admission)
     database.lease_seconds = 60
     other = Run(database, "crawl")
@@ -35,11 +34,11 @@ def test_a_run_that_has_lost_its_hosts_commits_nothing_even_if_it_gets_them_back
     assert taken.abandoned_at >= sleeper.alive_until
     ledger.commit([stale])
     hosts.abandon(database, other)
-    sleeper.begin_term()
+    sleeper.begin_epoch()
     assert hosts.claim(database, sleeper, None, database.now(), 9)
     ledger.commit([stale])
     assert database.scalar(sql.select(tables.urls.c.outcome)) == "queued"
-    assert not sleeper.holds(lease.term)
+    assert not sleeper.holds(lease.epoch)
 
 
 def test_a_worker_that_wakes_after_its_lease_neither_fetches_nor_overwrites(on_postgres, serve, indexed):

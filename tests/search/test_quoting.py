@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from engine.index import exporting
 from engine.index.documents import RECORD_FIELDS
 from engine.model import Section
 from engine.search import results
 from engine.search.model import NotFoundError
 from engine.search.snippets import cut
-from engine.upkeep import soif
 from tests.search.library import SITE, names, page
 
 LINES = (
@@ -54,11 +54,11 @@ def test_guarantee_10_data_nosnippet_is_found_and_shown_nowhere(library, word):
     found, copy = library.search(word, fields=RECORD_FIELDS), library.service.cached_copy(DOOR.url, word)
     assert names(found.results) == ["door"]
     (hit,) = by_template(library, word)
-    for shown in (found, copy, hit, soif.summary(DOOR), library.service.random_pages(), library.search("hours")):
+    for shown in (found, copy, hit, exporting.summary(DOOR), library.service.random_pages(), library.search("hours")):
         assert word not in str(shown)
     assert copy.record.body == "Opening hours are nine to five. …\n…\nVisitors are welcome"
     assert found.results[0].fields["first_lines"] == ["Visitors are welcome"]
-    assert b"Visitors are welcome" in soif.summary(DOOR)
+    assert b"Visitors are welcome" in exporting.summary(DOOR)
 
 
 def test_a_result_that_is_not_read_obeys_as_well(library, monkeypatch):
@@ -78,8 +78,8 @@ def test_max_snippet_bounds_every_excerpt_and_forbids_a_copy(library):
     assert not result.cached
     with pytest.raises(NotFoundError, match="no copy"):
         library.service.cached_copy(BRIEF.url)
-    assert b"okapi" not in soif.summary(BRIEF)
-    assert b"okapi" in soif.summary(replace(BRIEF, max_snippet=None))
+    assert b"okapi" not in exporting.summary(BRIEF)
+    assert b"okapi" in exporting.summary(replace(BRIEF, max_snippet=None))
 
 
 @given(st.text("ab \n", max_size=400), st.integers(0, 400), st.integers(1, 300))
@@ -93,6 +93,6 @@ def test_guarantee_10_a_page_past_its_unavailable_after_shows_nowhere(library, t
     assert library.ranked("bargain") == ["coming"]
     assert library.ranked("discount") == service.complete("disc") == by_template(library, "discount") == []
     assert "offer" not in names(service.random_pages().results)
-    assert soif.summary(OFFER) == b""
+    assert exporting.summary(OFFER) == b""
     with pytest.raises(NotFoundError):
         service.cached_copy(OFFER.url)

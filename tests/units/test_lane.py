@@ -3,7 +3,7 @@ import signal
 
 import psutil
 
-from engine.crawl import lane, workers
+from engine.visits import parser_pool
 from pipelines.extractors import formats
 
 HEAD = (
@@ -17,12 +17,12 @@ def source(number):
 
 
 def test_the_worker_reads_pages_as_the_crawl_would_and_its_death_loses_none(monkeypatch):
-    monkeypatch.setattr(lane, "_BUSY_SECONDS", -1)
+    monkeypatch.setattr(parser_pool, "_BUSY_SECONDS", -1)
     sources = [source(number) for number in range(80)]
     others = set(psutil.Process().children())
 
     async def read_twice():
-        reader = lane.Lane()
+        reader = parser_pool.Lane()
         await reader.read(sources[0])
         await asyncio.sleep(0.1)
         (worker,) = set(psutil.Process().children()) - others
@@ -37,6 +37,6 @@ def test_the_worker_reads_pages_as_the_crawl_would_and_its_death_loses_none(monk
     try:
         first, second = asyncio.run(read_twice())
     finally:
-        workers.shared().close()
-        workers.shared.cache_clear()
+        parser_pool.shared().close()
+        parser_pool.shared.cache_clear()
     assert first == second == [formats.read(each) for each in sources]

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from engine import config as configuration
-from engine.crawl import typed
 from engine.errors import PardosaError
+from engine.schedule import seed_input
 
 SEEDS = ["https://example.org/café/", "http://example.com/a,b?c=1"]
 RESOLVED = ["https://example.org/caf%C3%A9/", "http://example.com/a,b?c=1"]
@@ -19,11 +19,11 @@ DOCS = Path(__file__).parents[2] / "docs"
 )
 def test_a_seeds_file_reads_the_same_however_it_was_saved(encoding, layout):
     Path("seeds.txt").write_bytes(layout.format(*SEEDS).encode(encoding))
-    assert typed.read_arguments(["seeds.txt"]) == RESOLVED
+    assert seed_input.read_arguments(["seeds.txt"]) == RESOLVED
 
 
 def test_a_comma_parts_seeds_only_where_another_starts():
-    assert typed.read_arguments([",".join(reversed(SEEDS))]) == RESOLVED[::-1]
+    assert seed_input.read_arguments([",".join(reversed(SEEDS))]) == RESOLVED[::-1]
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_a_comma_parts_seeds_only_where_another_starts():
 def test_a_bad_line_in_a_seeds_file_is_named(text, complaint):
     Path("seeds.txt").write_bytes(text)
     with pytest.raises(PardosaError, match=complaint):
-        typed.read_arguments(["seeds.txt"])
+        seed_input.read_arguments(["seeds.txt"])
 
 
 def test_the_option_beats_the_environment_which_beats_the_file(monkeypatch):

@@ -3,9 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine import urls
-from engine.policy import addresses, traps
-from engine.policy.robots import MAX_BYTES, Robots
-from engine.policy.scope import Scope, Seed
+from engine.fetch import address_filter
+from engine.schedule import traps
+from engine.schedule.robots import MAX_BYTES, Robots
+from engine.schedule.scope import Scope, Seed
 
 PIECES = ["/", "//", "?", "&", "=", "#", "%", "%2F", "%7e", "..", ";", ":", "@", "\\", " ", "é", "a", "B", "utm_id=1"]
 references = st.lists(st.sampled_from([*PIECES, "http:", "ftp://h", "gopher://h", ":80"]), max_size=10).map("".join)
@@ -61,7 +62,7 @@ def test_only_public_addresses_are_public():
         "fc00::1",
     ]
     private += ["::ffff:10.0.0.1", "64:ff9b::a00:1", "2002:a00:1::1"]
-    assert [it for it in [*private, "93.184.215.14", "2606:2800::1"] if not addresses.is_public(it)] == private
+    assert [it for it in [*private, "93.184.215.14", "2606:2800::1"] if not address_filter.is_public(it)] == private
 
 
 @pytest.mark.parametrize(

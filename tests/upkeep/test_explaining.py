@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from engine.errors import PardosaError
-from engine.upkeep.reindex import reindex
-from engine.upkeep.stores import Stores
+from engine.index.migration import reindex
+from engine.stores import Stores
 from tests.support.commands import crawl, pardosa, recrawl, why
 from tests.support.sites import Reply, hub, page, redirect
 

@@ -11,8 +11,8 @@ from scrapy.settings import SETTINGS_PRIORITIES, Settings, default_settings
 from engine import config
 from engine.commands import INTERRUPTED, _crawling
 from engine.commands._terminal import fail
-from engine.crawl.lifecycle import Request
 from engine.errors import PardosaError
+from engine.schedule.lifecycle import Request
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 

@@ -1,1 +1,0 @@
-"""The parts that join the frontier to Scrapy."""

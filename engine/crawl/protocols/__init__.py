@@ -1,1 +1,0 @@
-"""Download handlers for the protocols beside HTTP. Each is one file with a `Handler`, named in `urls.OTHER_PORTS`."""

@@ -1,0 +1,1 @@
+"""Duplicates: how they are found, and which one stands for the rest."""

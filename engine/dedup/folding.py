@@ -1,0 +1,307 @@
+"""Finds copies of one page and leaves one document for them, under the best URL."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import lru_cache, partial
+
+import numpy as np
+import sqlalchemy as sql
+from numpy.typing import NDArray
+
+from engine import urls as url_identity
+from engine.dedup import prints
+from engine.dedup.preference import Candidate, is_sane_hint, preference
+from engine.frontier import copies, links, queue, seeds
+from engine.frontier.copies import STANDING, Folded
+from engine.frontier.crawl_results import Signals
+from engine.frontier.database import Database, chunks
+from engine.frontier.tables import outlinks, pages, proposals, signals, urls
+from engine.index import bulk, reading
+from engine.links.graph import Graph
+from engine.model import LinkKind, Record
+from engine.schedule.order import URGENT
+from engine.stores import Stores, overlapped
+from pipelines.extractors.fingerprints import are_near_duplicates
+
+_FOLDED_UNTIL = "folded until"
+_LATE_WRITES_MS = 600_000
+_MAX_RIVALS = 8  # Of the pages that share a sketch, each is compared with this many at most.
+_BATCH = 50
+Ranking = Callable[[list[Candidate]], list[Candidate]]
+
+
+def fold(stores: Stores, graph: Graph) -> int:
+    database = stores.database
+    started = round(database.now() * 1000)
+    folder = _Folder(stores, graph, since=int(database.fact(_FOLDED_UNTIL) or 0) - _LATE_WRITES_MS)
+    delete_strays(stores, folder.since)
+    raised = raise_the_best(stores, graph, folder.ranked, folder.since)
+    # Exact copies go first, so that the costly comparison sees each text once.
+    count = folder.exact(urls.c.body_hash) + folder.exact(pages.c.text_digest) + folder.hinted() + folder.near()
+    with database.write() as connection:
+        database.set_fact(connection, _FOLDED_UNTIL, str(started))
+    return count - raised
+
+
+class _Folder:
+    def __init__(self, stores: Stores, graph: Graph, since: int) -> None:
+        self._stores = stores
+        self._graph = graph
+        self.since = since
+        self._starts = seeds.load_scope(stores.database).starts
+
+    def exact(self, mark: sql.Column[int]) -> int:
+        query = sql.select(pages.c.id, mark).join(urls, urls.c.id == pages.c.id).where(STANDING, mark.is_not(None))
+        pairs = [np.array(list(map(tuple, batch)), np.int64) for batch in self._stores.database.scan(query, 20_000)]
+        batches = (list(map(self.ranked, groups)) for groups in self._groups(pairs))
+        return sum(self._merge(self._choose(groups, lambda _a, _b: True)) for groups in batches)
+
+    def near(self) -> int:
+        query = sql.select(pages.c.id, pages.c.sketch).where(STANDING, pages.c.sketch.is_not(None))
+        pairs = [
+            np.column_stack([np.repeat([row.id for row in batch], [len(row.sketch) // 8 for row in batch]), keys])
+            for batch in self._stores.database.scan(query, 20_000)
+            if len(keys := np.frombuffer(b"".join(row.sketch for row in batch), "<i8"))
+        ]
+        count = 0
+        for groups in self._groups(pairs):
+            groups = [group for group in groups if any(page.version > self.since for page in group)]
+            texts = _Texts(self._stores, groups)
+            count += self._merge(self._choose([self.ranked(it, texts.language) for it in groups], texts.are_near))
+        return count
+
+    def hinted(self) -> int:
+        count = 0
+        query = sql.select(pages.c.id, pages.c.canonical_id).where(STANDING, pages.c.canonical_id.is_not(None))
+        for batch in self._stores.database.scan(query, 100):
+            homes = self._graph.home[self._graph.places([row.canonical_id for row in batch])]
+            hints = {row.id: int(self._graph.ids[home]) for row, home in zip(batch, homes, strict=True)}
+            hints = {
+                key: named for (key, named), home in zip(hints.items(), homes, strict=True) if self._graph.indexed[home]
+            }
+            known = self._candidates([*hints, *hints.values()] if hints else [])
+            pairs = [
+                [known[key], known[named]]
+                for key, named in hints.items()
+                if key != named and {key, named} <= known.keys()
+            ]
+            pairs = [pair for pair in pairs if max(page.version for page in pair) > self.since]
+            texts, merges = _Texts(self._stores, pairs), dict[Candidate, Candidate]()
+            for page, named in pairs:
+                is_free = named not in merges and page not in merges.values()
+                if is_free and page.private == named.private and texts.agree(page, named, is_sane_hint):
+                    merges[page] = named
+            count += self._merge(merges)
+        return count
+
+    def _groups(self, pairs: list[NDArray[np.int64]]) -> Iterator[list[list[Candidate]]]:
+        """Batches of the sets of pages that share a mark, as they stand when the batch is made."""
+        if not pairs:
+            return
+        ids, marks = np.concatenate(pairs).T
+        order = np.argsort(marks, kind="stable")
+        _, starts, sizes = np.unique(marks[order], return_index=True, return_counts=True)
+        shared = (
+            ids[order[start : start + size]].tolist()
+            for start, size in zip(starts[sizes > 1], sizes[sizes > 1], strict=True)
+        )
+        for batch in chunks(shared, 50):
+            known = self._candidates([key for group in batch for key in group])
+            groups = ([known[key] for key in dict.fromkeys(group) if key in known] for group in batch)
+            yield [group for group in groups if len(group) > 1]
+
+    def _candidates(self, ids: Sequence[int]) -> dict[int, Candidate]:
+        query = sql.select(pages.c.id, urls.c.url, pages.c.version, pages.c.private, pages.c.canonical_id)
+        query = query.join(urls, urls.c.id == pages.c.id).where(STANDING)
+        rows = (row for chunk in chunks(ids) for row in self._stores.database.rows(query.where(pages.c.id.in_(chunk))))
+        return {row.id: Candidate(*row) for row in rows}
+
+    def _choose(
+        self, groups: list[list[Candidate]], same: Callable[[Candidate, Candidate], bool]
+    ) -> dict[Candidate, Candidate]:
+        """Each group has its best page first."""
+        merges: dict[Candidate, Candidate] = {}
+        for group in groups:
+            kept: list[Candidate] = []
+            for page in group:
+                if page in merges:
+                    continue
+                rivals = (rival for rival in kept[-_MAX_RIVALS:] if rival.private == page.private)
+                if better := next((rival for rival in rivals if same(page, rival)), None):
+                    merges[page] = better
+                else:
+                    kept.append(page)
+        return merges
+
+    def ranked(
+        self, group: list[Candidate], language_of: Callable[[Candidate], str | None] = lambda _: None
+    ) -> list[Candidate]:
+        named = {page.canonical_id for page in group}
+        inlinks = self._graph.inlinks[self._graph.places([page.id for page in group])].tolist()
+        ranks = {
+            page: preference(
+                page,
+                is_seed=page.url in self._starts,
+                is_named=page.id in named,
+                inlinks=count,
+                language=language_of(page),
+            )
+            for page, count in zip(group, inlinks, strict=True)
+        }
+        return sorted(group, key=ranks.__getitem__)
+
+    def _merge(self, merges: dict[Candidate, Candidate]) -> int:
+        for page in merges:
+            while merges[page] in merges:
+                merges[page] = merges[merges[page]]
+        stores = self._stores
+        answers = stores.writer.write([bulk.delete(stores.cluster.index, page.url, page.version) for page in merges])
+        done = [
+            {"key": page.id, "kept": kept.id, "seen": page.version}
+            for (page, kept), answer in zip(merges.items(), answers, strict=True)
+            if not answer.outdated
+        ]
+        if done:
+            key, move = (
+                sql.bindparam("key", type_=sql.BigInteger),
+                pages.update().values(merged_into=sql.bindparam("kept")),
+            )
+            with stores.database.write() as connection:
+                connection.execute(move.where(pages.c.id == key, pages.c.version == sql.bindparam("seen")), done)
+                connection.execute(move.where(pages.c.merged_into == key), done)
+                connection.execute(signals.delete().where(signals.c.id == key), done)
+            self._graph.fold({row["key"]: row["kept"] for row in done})
+        return len(done)
+
+
+class _Texts:
+    """The stored records of some candidates. The first few batches are kept, and the rest are read when compared."""
+
+    _BATCHES_KEPT = 4
+
+    def __init__(self, stores: Stores, groups: list[list[Candidate]]) -> None:
+        cluster = stores.cluster
+        self._kept: dict[str, Record] = {}
+        self._languages: dict[str, str | None] = {}
+        addresses = dict.fromkeys(page.url for group in groups for page in group)
+        for number, records in enumerate(reading.record_batches(cluster, addresses)):
+            self._languages |= {url: record.language for url, record in records.items()}
+            if number < self._BATCHES_KEPT:
+                self._kept |= records
+        self._read = lru_cache(_MAX_RIVALS + 1)(lambda url: reading.records(cluster, [url]).get(url))
+
+    def language(self, page: Candidate) -> str | None:
+        return self._languages.get(page.url)
+
+    def are_near(self, page: Candidate, other: Candidate) -> bool:
+        return self.agree(page, other, are_near_duplicates)
+
+    def agree(self, page: Candidate, other: Candidate, test: Callable[[Record, Record], bool]) -> bool:
+        first, second = (self._kept.get(it.url) or self._read(it.url) for it in (page, other))
+        return bool(first and second and test(first, second))
+
+
+def delete_strays(stores: Stores, since: int) -> None:
+    """A crawler that died before its commit may have written a document for what the next found to be a copy."""
+    cluster = stores.cluster
+    query = sql.select(pages.c.id, urls.c.url, pages.c.version).join(urls, urls.c.id == pages.c.id)
+    for batch in stores.database.scan(query.where(pages.c.merged_into.is_not(None), pages.c.version > since)):
+        versions = {url_identity.document_id(row.url): row.version for row in batch}
+        strays = [found["_id"] for found in reading.documents(cluster, cluster.index, list(versions), fields=False)]
+        stores.writer.write([bulk.delete_id(cluster.index, stray, versions[stray]) for stray in strays])
+
+
+def raise_the_best(stores: Stores, graph: Graph, ranked: Ranking, since: int) -> int:
+    """Looks at the duplicates that were fetched after `since`, and returns how many got a document."""
+    batches = _outranked(stores.database, ranked, since)
+    return sum(overlapped(stores, (partial(_raise, stores, graph, better) for better in batches if better)))
+
+
+def _outranked(database: Database, ranked: Ranking, since: int) -> Iterator[dict[str, Candidate]]:
+    """The URLs of indexed pages, each with its better twin."""
+    recent = pages.c.merged_into.is_not(None) & (pages.c.version > since)
+    candidates = sql.select(pages.c.id, urls.c.url, pages.c.version, pages.c.private, pages.c.canonical_id)
+    candidates = candidates.add_columns(pages.c.merged_into, urls.c.body_hash).join(urls, urls.c.id == pages.c.id)
+    candidates = candidates.where(urls.c.supplied == 0, pages.c.id.not_in(sql.select(proposals.c.id)))
+    for homes in database.scan(sql.select(pages.c.merged_into).where(recent).distinct(), _BATCH):
+        ids = [key for (key,) in homes]
+        twins = defaultdict(list)
+        for row in database.rows(candidates.where(recent, pages.c.merged_into.in_(ids))):
+            twins[row.merged_into, row.body_hash].append(Candidate(*row[:5]))
+        better = {}
+        for row in database.rows(candidates.where(STANDING, pages.c.id.in_(ids), urls.c.body_hash.is_not(None))):
+            best = ranked([Candidate(*row[:5]), *twins[row.id, row.body_hash]])[0]
+            if best.id != row.id:
+                better[row.url] = best
+        yield better
+
+
+def _raise(stores: Stores, graph: Graph, better: dict[str, Candidate]) -> int:
+    return sum(_copy(stores, graph, better, originals) for originals in reading.record_batches(stores.cluster, better))
+
+
+def _copy(stores: Stores, graph: Graph, better: dict[str, Candidate], originals: dict[str, Record]) -> int:
+    database = stores.database
+    records = {better[url]: record_at(database, *better[url][:3], original) for url, original in originals.items()}
+    answers = stores.writer.write([bulk.put(stores.cluster.index, record) for record in records.values()])
+    written = [page for page, answer in zip(records, answers, strict=True) if not any(answer)]
+    for chunk in chunks(written):
+        database.execute(
+            *(
+                pages.update()
+                .where(pages.c.id == page.id, pages.c.version == page.version)
+                .values(merged_into=None, **prints.of(records[page])._asdict())
+                for page in chunk
+            )
+        )
+        graph.unfold([page.id for page in chunk])
+    return len(written)
+
+
+def record_at(database: Database, key: int, url: str, version: int, original: Record) -> Record:
+    """The record that reading the page at its own address would have given."""
+    stored = database.rows(sql.select(outlinks).where(outlinks.c.id == key))
+    pairs = (pair for row in stored for pair in zip(links.targets(row), row.kinds, strict=True))
+    targets = dict.fromkeys(target for target, kind in pairs if kind <= LinkKind.NOFOLLOW)
+    addresses = links.addresses(database, targets)
+    return replace(
+        Signals().onto(original),
+        url=url,
+        host=url_identity.host(url),
+        scheme=url_identity.scheme(url),
+        links=tuple(addresses[target] for target in targets if target in addresses),
+        fetched_at=datetime.fromtimestamp(version / 1000, UTC),
+        restored_at=None,
+    )
+
+
+def unfold(stores: Stores, groups: list[list[Folded]]) -> list[str]:
+    """Each group has one original. Its first page gets that one's text, and the rest are folded into it.
+
+    Returns the URLs that got a document.
+    """
+    unfolded = []
+    for batch in chunks(groups, 200):
+        by_original = {group[0].original_url: group for group in batch}
+        for originals in reading.record_batches(stores.cluster, list(by_original)):
+            records = {}
+            for url, original in originals.items():
+                first = by_original[url][0]
+                # Where the two differ, the original's words are not for this page's readers.
+                if first.is_exact or first.private or not original.private:
+                    records[url] = replace(
+                        record_at(stores.database, first.id, first.url, first.version, original), private=first.private
+                    )
+            answers = stores.writer.write([bulk.put(stores.cluster.index, record) for record in records.values()])
+            for (url, record), answer in zip(records.items(), answers, strict=True):
+                if not any(answer):
+                    copies.unfold(stores.database, by_original.pop(url), prints.of(record))
+                    unfolded.append(record.url)
+        if left := [page.id for group in by_original.values() for page in group]:
+            for chunk in chunks(left):
+                with stores.database.write() as connection:
+                    copies.forget(connection, chunk)
+            queue.bring_forward_ids(stores.database, left, URGENT)
+    return unfolded

@@ -1,0 +1,40 @@
+"""The fingerprints by which the state knows a page without holding its text."""
+
+import re
+import struct
+from urllib.parse import unquote
+
+from xxhash import xxh3_64_intdigest
+
+from engine import urls
+from engine.frontier.crawl_results import Fingerprints
+from engine.model import Record
+from pipelines.extractors import fingerprints
+
+_STAMP = re.compile(r"\d[0-9a-f:.-]{5,}")  # Times and request numbers.
+_SHORT_PAGE = 4000
+
+
+def of(record: Record) -> Fingerprints:
+    sketch, text_digest = fingerprints.sketch(record), fingerprints.text_digest(record)
+    return Fingerprints(
+        digest=fingerprints.digest(record),
+        lead=signed_hash("\n".join((record.title, *record.first_lines[:2])).encode()),
+        gist=text_digest if text_digest and len(record.body) >= _SHORT_PAGE else _gist(record),
+        text_digest=text_digest,
+        sketch=struct.pack(f"<{len(sketch)}q", *sketch),
+        word_count=record.word_count,
+    )
+
+
+def _gist(record: Record) -> int:
+    """The same for every copy of one error notice, whatever address it echoes and whatever is learnt as template."""
+    text = f"{record.title}\n{record.body}\n{record.boilerplate}"
+    path = urls.path_and_query(record.url)
+    for echo in (record.url, path, unquote(path)) if path != "/" else ():
+        text = text.replace(echo, "")
+    return signed_hash(b"\n".join(sorted(set(_STAMP.sub("", text).encode().split(b"\n")) - {b""})))
+
+
+def signed_hash(data: bytes, seed: int = 0) -> int:
+    return xxh3_64_intdigest(data, seed) - 2**63

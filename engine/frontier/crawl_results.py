@@ -1,0 +1,154 @@
+"""What one visit found, as the pipeline stages hand it on and the ledger stores it."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from engine.frontier.queue import UrlState
+from engine.model import Link, Record
+from engine.outcomes import Disposition, Outcome
+from engine.schedule.scope import DiscoveredUrl
+from pipelines.extractors.content import Content
+
+HISTORY_LENGTH = 12
+
+
+class Kind(IntEnum):
+    """In the order in which they speak for a URL."""
+
+    RECORD = 0  # It stands or falls by its source's word, whatever its URL answers.
+    DESCRIPTION = 1  # It goes with its page.
+    OWN = 2  # What the URL itself last answered.
+    ANNEX = 3  # The text of a record's file, or of its landing page.
+    CLAIM = 4  # Says that this URL may be such an annex.
+
+
+class Part(Struct, frozen=True, array_like=True):
+    content: Content
+    size: int = 0
+    private: bool = False
+    spam: tuple[str, ...] = ()
+    claims: tuple[str, ...] = ()  # A record's files.
+    owner: str | None = None  # A claim's record.
+
+
+class Entry(NamedTuple):
+    url: str
+    name: int  # Tells it from the source's other entries, even when its URL changes.
+    kind: Kind
+    part: Part
+    via: str | None = None  # Set if the URL is never requested. It is then in scope as long as this one is.
+    refusal: Disposition | None = None  # Of such a URL.
+
+
+class Supply(NamedTuple):
+    """What a visit adds to the store of parts. It is committed with the visit."""
+
+    entries: tuple[Entry, ...] = ()
+    deleted: tuple[int, ...] = ()  # Names.
+    withdraw_before: float | None = None  # Whatever the source has not supplied since then is gone.
+    due_at: float | None = None  # Overrides the time of the source's next visit.
+    address: str | None = None  # What that visit requests.
+    progress: bytes | None = None  # Of a harvest that takes many requests.
+    spent: int = 0  # Its share of the site's budget.
+    begun: tuple[tuple[str, str, bytes], ...] = ()  # Other URLs' harvests: each URL, first request and progress.
+
+
+class Validators(NamedTuple):
+    etag: str | None
+    last_modified: str | None
+    body_hash: int | None
+
+
+class Fingerprints(NamedTuple):
+    """A page's fingerprints, named as in the `pages` table."""
+
+    digest: int
+    lead: int  # Of the title and opening. When that changes, the page may have been replaced.
+    gist: int  # Of all its text, less its own address.
+    text_digest: int | None
+    sketch: bytes
+    word_count: int
+
+
+class Signals(NamedTuple):
+    """The fields of a record that the link pass owns."""
+
+    anchors: tuple[str, ...] = ()
+    rank: float = 1.0
+    duplicates: tuple[str, ...] = ()
+    link_farm: bool = False
+
+    @classmethod
+    def of(cls, record: Record) -> "Signals":
+        return cls(record.anchors, record.rank, record.duplicates, record.link_farm)
+
+    def onto(self, record: Record) -> Record:
+        return replace(record, **self._asdict())
+
+
+@dataclass(frozen=True, slots=True)
+class IndexedDocument:
+    """New content for the index."""
+
+    record: Record
+    prints: Fingerprints
+    canonical_id: int | None
+    learnt_from: int | None
+    proposed: bool  # It waits for review instead of going straight to the index.
+
+
+class Original(NamedTuple):
+    """A page that stands in the index for itself."""
+
+    id: int
+    url: str
+    version: int
+    private: bool
+    prints: Fingerprints
+
+
+class ExactDuplicate(NamedTuple):
+    """The bytes of an original at another URL, which need no document."""
+
+    original: Original
+    canonical_id: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class CrawlResult:
+    known: UrlState
+    at: float
+    result: Disposition
+    copy: IndexedDocument | None = None
+    duplicate: ExactDuplicate | None = None
+    validators: Validators | None = None  # None keeps the stored ones.
+    links: tuple[Link, ...] | None = None  # None keeps the stored ones.
+    barren: bool = False
+    found: tuple[DiscoveredUrl, ...] = ()  # Besides the links: a redirect's target, a sitemap's entries.
+    target_id: int | None = None
+    age: float | None = None
+    supply: Supply | None = None
+    awaited: bool = False  # The crawl can do nothing else until this is stored.
+
+    @property
+    def version(self) -> int:
+        """As a record fetched at this time would have."""
+        return round(self.at * 1000)
+
+
+class Event(NamedTuple):
+    at: float
+    outcome: Outcome
+    detail: str
+
+
+def history(packed: bytes | None) -> list[Event]:
+    return msgspec.msgpack.decode(packed, type=list[Event]) if packed else []
+
+
+def with_event(packed: bytes | None, at: float, result: Disposition) -> bytes:
+    return msgspec.msgpack.encode([*history(packed), (at, *result)][-HISTORY_LENGTH:])

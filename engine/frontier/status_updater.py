@@ -1,0 +1,275 @@
+"""Every outcome goes here. One transaction stores a batch's outlinks, validators and next visits, or none of it."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import sqlalchemy as sql
+
+from engine import urls as url_identity
+from engine.frontier import copies, links, parts
+from engine.frontier.crawl_results import CrawlResult, ExactDuplicate, IndexedDocument, Signals, Validators, with_event
+from engine.frontier.database import Database, rerun_on_conflict
+from engine.frontier.discovery import Sightings, discovery_for
+from engine.frontier.proposals import REPLACED, REWRITTEN
+from engine.frontier.queue import NAME_ONLY, UrlState
+from engine.frontier.runs import Run
+from engine.frontier.tables import outlinks, pages, proposals, urls
+from engine.model import LinkKind, Record
+from engine.outcomes import GOOD, Outcome
+from engine.removal import evidence
+from engine.schedule import order, revisit
+from engine.schedule.scope import Admission, DiscoveredUrl, Role
+
+_MAX_REMEMBERED = 200_000
+_NEVER_FOLLOWED = (LinkKind.IMAGE, LinkKind.NOFOLLOW)
+_REFUSED_AT_ITS_TURN = frozenset({Outcome.TRAP, Outcome.BANNED})
+_UPDATE_URL = (
+    urls.update()
+    .where(urls.c.id == sql.bindparam("key"), urls.c.due_at.is_not(None))
+    .values(
+        {
+            it: sql.func.coalesce(sql.bindparam(f"new_{it.name}"), it)
+            for it in (urls.c.added_at, urls.c.intact_at, urls.c.recipe)
+        }
+    )
+)
+
+
+class StatusUpdater:
+    def __init__(self, database: Database, run: Run, retire_after: float) -> None:
+        self._database = database
+        self._run = run
+        self._retire_after = retire_after
+        self._discovery = discovery_for(database)
+        self.commits = 0
+
+    def use(self, admission: Admission) -> None:
+        self._admission = admission
+        # URLs about which one more link says nothing. Menus make these the bulk of all links.
+        self._settled: set[int] = set()
+        self._refused: set[int] = set()  # Only a link that may be followed says more of these.
+
+    @rerun_on_conflict
+    def commit(self, visits: Sequence[CrawlResult]) -> set[int]:
+        """Returns the hosts that gained URLs. Visits made under leases that have since run out are dropped."""
+        with self._database.write(alone=False) as connection:
+            visits = [crawled for crawled in visits if crawled.at >= self._run.epoch_from]
+            visits = _still_valid(connection, visits)
+            counts = Counter(str(crawled.result.outcome) for crawled in visits if _is_counted(crawled))
+            counts += Counter({copies.FOLDED: sum(1 for crawled in visits if crawled.duplicate)})
+            if not (alive_until := self._run.renew(connection, counts)):
+                return set()
+            verdicts = [self._judge(crawled) for crawled in visits]
+            if visits:
+                connection.execute(_UPDATE_URL, list(map(_url_row, visits, verdicts)))
+            self._store_copies(connection, visits)
+            replaced = _replaced(connection, visits)
+            self._store_proposals(connection, visits, verdicts, replaced)
+            sightings = self._store_links(connection, visits, replaced)
+            self._discovery.store(connection, sightings, self._admission.depth_limit)
+            supplied_hosts = parts.store(self._database, connection, visits, _lost_listings(visits, verdicts))
+        self._run.alive_until = alive_until
+        self._run.tally(counts)
+        self.commits += 1
+        self._remember(visits, sightings)
+        return supplied_hosts.union(sightings.hosts)
+
+    def _judge(self, crawled: CrawlResult) -> evidence.Verdict:
+        known, outcome = crawled.known, crawled.result.outcome
+        if outcome is Outcome.LISTING:
+            interval = revisit.listing_interval(known.interval, changed=bool(crawled.found))
+            return evidence.Verdict(evidence.Standing(interval), interval, remove=True)
+        is_as_it_was = outcome is Outcome.UNREADABLE and known.digest == NAME_ONLY
+        verdict = evidence.judge(
+            known.standing,
+            outcome,
+            has_copy=known.has_copy,
+            now=crawled.at,
+            retire_after=math.inf if is_as_it_was else self._retire_after,
+            age=crawled.age,
+        )
+        if _is_a_passed_check(crawled) and known.interval:
+            verdict = evidence.Verdict(evidence.Standing(known.interval), known.interval)
+        if known.proposed_removal is not None:
+            verdict = verdict._replace(wait=min(verdict.wait, revisit.DAY))
+        expires_at = _expiry(crawled.copy.record) if crawled.copy else known.expires_at
+        if expires_at and crawled.at < expires_at < crawled.at + verdict.wait:
+            verdict = verdict._replace(wait=expires_at - crawled.at)
+        return verdict
+
+    def _store_copies(self, connection: sql.Connection, visits: Sequence[CrawlResult]) -> None:
+        read = [(crawled.known, crawled.copy) for crawled in visits if crawled.copy]
+        self._database.upsert(connection, pages, [_page_row(known, copy) for known, copy in read])
+        self._database.upsert(
+            connection, pages, [_twin_row(crawled, crawled.duplicate) for crawled in visits if crawled.duplicate]
+        )
+        if rewritten := {known.id: copy.record for known, copy in read if known.has_copy and not copy.proposed}:
+            copies.release_duplicates(connection, rewritten)
+            copies.save_signals(self._database, connection, {key: Signals.of(it) for key, it in rewritten.items()})
+        if any(crawled.copy or crawled.links is not None or crawled.target_id for crawled in visits):
+            copies.mark_stale(connection)
+
+    def _store_proposals(
+        self,
+        connection: sql.Connection,
+        visits: Sequence[CrawlResult],
+        verdicts: Sequence[evidence.Verdict],
+        replaced: set[int],
+    ) -> None:
+        new, confirmed, withdrawn = [], [], []
+        for crawled, verdict in zip(visits, verdicts, strict=True):
+            known, copy = crawled.known, crawled.copy
+            row: dict[str, Any] = {
+                "id": known.id,
+                "host_id": known.host_id,
+                "since": crawled.at,
+                "seen_at": crawled.at,
+                "held": False,
+            }
+            if copy and copy.proposed:
+                reason = REPLACED if known.id in replaced else REWRITTEN
+                new.append(row | {"record": msgspec.msgpack.encode(copy.record), "reason": reason})
+            elif verdict.remove and known.has_copy and not known.proposed_removal:
+                retired = "failing for too long: " if verdict.standing.failures else ""
+                new.append(row | {"record": None, "reason": f"{retired}{crawled.result}"})
+            elif known.proposed_removal is None:
+                continue
+            elif verdict.remove or (not known.proposed_removal and crawled.result.outcome is Outcome.UNCHANGED):
+                confirmed.append(known.id)
+            elif crawled.result.outcome in GOOD:
+                withdrawn.append(known.id)
+        self._database.upsert(connection, proposals, new)
+        if confirmed:
+            connection.execute(proposals.update().where(proposals.c.id.in_(confirmed)).values(seen_at=visits[0].at))
+        if withdrawn:
+            connection.execute(proposals.delete().where(proposals.c.id.in_(withdrawn)))
+
+    def _store_links(self, connection: sql.Connection, visits: Sequence[CrawlResult], replaced: set[int]) -> Sightings:
+        sightings = Sightings(self._admission, (found for crawled in visits for found in crawled.found))
+        rows, settled = [], self._settled
+        for crawled in visits:
+            if crawled.links is None:
+                continue
+            source, depth = crawled.known.id, crawled.known.depth + 1
+            keys = [url_identity.key(link.url) for link in crawled.links]
+            if source not in replaced:
+                rows.append(links.pack(source, crawled.links, keys))
+            pairs = zip(keys, crawled.links, strict=True)
+            for key, address, kind in {(key, link.url, link.kind) for key, link in pairs if key not in settled}:
+                if kind in _NEVER_FOLLOWED and key in self._refused:
+                    continue
+                role = Role.LISTING if kind is LinkKind.FEED else Role.PAGE
+                sightings.add(key, DiscoveredUrl(address, depth, source, kind, role, doubtful=crawled.barren))
+        self._database.upsert(connection, outlinks, rows)
+        return sightings
+
+    def _remember(self, visits: Sequence[CrawlResult], sightings: Sightings) -> None:
+        for remembered in (self._settled, self._refused):
+            if len(remembered) > _MAX_REMEMBERED:
+                remembered.clear()
+        for key, row in sightings.rows.items():
+            if row["due_at"] is None:
+                (self._settled if row["outcome"] == Outcome.OUT_OF_SCOPE else self._refused).add(key)
+        if not self._admission.depth_limit:
+            self._settled.update(crawled.known.id for crawled in visits if crawled.result.outcome is not Outcome.TRAP)
+
+
+def _still_valid(connection: sql.Connection, visits: Sequence[CrawlResult]) -> Sequence[CrawlResult]:
+    """A visit that relied on a copy which has gone meanwhile is dropped. Its URL is still due, and is read afresh."""
+    relying = {crawled.known.id for crawled in visits if crawled.known.has_copy and not crawled.copy}
+    void = relying and relying - set(connection.scalars(sql.select(pages.c.id).where(pages.c.id.in_(relying))))
+    if twins := {crawled.known.id: crawled.duplicate.original for crawled in visits if crawled.duplicate}:
+        originals = pages.c.id.in_([original.id for original in twins.values()]) & copies.STANDING
+        standing = set(connection.execute(sql.select(pages.c.id, pages.c.version).where(originals)).tuples())
+        void |= {key for key, original in twins.items() if (original.id, original.version) not in standing}
+    return [crawled for crawled in visits if crawled.known.id not in void]
+
+
+def _is_a_rewrite(crawled: CrawlResult) -> bool:
+    """Whether the text that it found waits for review."""
+    return crawled.copy.proposed if crawled.copy else crawled.known.proposed_removal is False
+
+
+def _replaced(connection: sql.Connection, visits: Sequence[CrawlResult]) -> set[int]:
+    """The rewritten pages that have none of their old links. Those links stay until the review lets the new page in."""
+    new = {
+        crawled.known.id: crawled.links for crawled in visits if crawled.links is not None and _is_a_rewrite(crawled)
+    }
+    stored = connection.execute(sql.select(outlinks).where(outlinks.c.id.in_(new))) if new else ()
+    return {
+        row.id
+        for row in stored
+        if row.kinds and set(links.targets(row)).isdisjoint(url_identity.key(link.url) for link in new[row.id])
+    }
+
+
+def _lost_listings(visits: Sequence[CrawlResult], verdicts: Sequence[evidence.Verdict]) -> list[int]:
+    gone = (crawled for crawled, verdict in zip(visits, verdicts, strict=True) if verdict.remove)
+    return [it.known.id for it in gone if it.known.role == Role.LISTING and it.result.outcome is not Outcome.LISTING]
+
+
+def _url_row(crawled: CrawlResult, verdict: evidence.Verdict) -> dict[str, Any]:
+    known, (outcome, detail) = crawled.known, crawled.result
+    validators = crawled.validators or Validators(known.etag, known.last_modified, known.body_hash)
+    # A record that is built from stored parts is only as new as they are.
+    was_read = (outcome in GOOD or outcome is Outcome.LISTING) and (known.via or not known.is_in_hand)
+    return {
+        "new_added_at": crawled.at if outcome is Outcome.ADDED and not known.has_copy else None,
+        "new_intact_at": crawled.at if outcome in GOOD and not _is_a_rewrite(crawled) else None,
+        "new_recipe": known.recipe if was_read else None,
+        "key": known.id,
+        "outcome": str(outcome),
+        "detail": detail,
+        "visited_at": crawled.at,
+        "due_at": None if outcome in _REFUSED_AT_ITS_TURN else crawled.at + verdict.wait,
+        "history": with_event(known.history, crawled.at, crawled.result),
+        "target_id": crawled.target_id,
+        "role": int(Role.LISTING if outcome is Outcome.LISTING else Role.PAGE if crawled.copy else known.role),
+        **verdict.standing._asdict(),
+        **validators._asdict(),
+    }
+
+
+def _page_row(known: UrlState, copy: IndexedDocument) -> dict[str, Any]:
+    return {
+        "id": known.id,
+        "host_id": known.host_id,
+        "version": copy.record.version,
+        "canonical_id": copy.canonical_id,
+        "private": copy.record.private,
+        "learnt_from": copy.learnt_from,
+        "merged_into": known.merged_into if copy.proposed else None,
+        "expires_at": _expiry(copy.record),
+        **copy.prints._asdict(),
+    }
+
+
+def _expiry(record: Record) -> float | None:
+    return record.unavailable_after.timestamp() if record.unavailable_after else None
+
+
+def _twin_row(crawled: CrawlResult, duplicate: ExactDuplicate) -> dict[str, Any]:
+    return {
+        "id": crawled.known.id,
+        "host_id": crawled.known.host_id,
+        "version": crawled.version,
+        "canonical_id": duplicate.canonical_id,
+        "private": duplicate.original.private,
+        "merged_into": duplicate.original.id,
+        **duplicate.original.prints._asdict(),
+    }
+
+
+def _is_counted(crawled: CrawlResult) -> bool:
+    """A proposed rewrite counts when it is applied, and a guess at a sitemap only if it was right."""
+    if crawled.known.role == Role.GUESS:
+        return crawled.result.outcome is Outcome.LISTING
+    return not (crawled.copy and crawled.copy.proposed) and not _is_a_passed_check(crawled)
+
+
+def _is_a_passed_check(crawled: CrawlResult) -> bool:
+    """The page was visited before its time, for a review, and that it is unchanged says nothing of its own pace."""
+    return crawled.known.due_at == order.SAMPLE and crawled.result.outcome is Outcome.UNCHANGED

@@ -1,0 +1,1 @@
+"""The link graph: link text, PageRank and link farms."""

@@ -1,0 +1,139 @@
+"""The link graph in arrays: a URL is its place among the sorted ids, so a link costs four bytes."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import cached_property
+from itertools import chain, compress, groupby, islice
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+import sqlalchemy as sql
+from numpy.typing import ArrayLike, NDArray
+
+from engine.frontier import links
+from engine.frontier.database import Database, Row
+from engine.frontier.tables import outlinks, pages, urls
+from engine.model import LinkKind
+from engine.outcomes import LINKED_ONLY
+from engine.schedule.scope import MAX_REDIRECTS
+
+Places = NDArray[np.int32]
+MAX_TEXTS = 1000
+_MAX_IN_MEMORY = 200_000
+
+
+class Links(NamedTuple):
+    """The stored links of some pages, side by side."""
+
+    rows: Sequence[Row]
+    sources: Places
+    targets: Places
+    kinds: NDArray[np.uint8]
+
+
+class Graph:
+    """Place 0 stands for every URL that was found after the graph was read."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        query = sql.select(
+            urls.c.id,
+            sql.func.coalesce(pages.c.merged_into, sql.case((pages.c.id.is_(None), urls.c.target_id)), urls.c.id),
+            sql.case((pages.c.id.is_(None), 0), (pages.c.merged_into.is_(None), 1), else_=2),
+            sql.case((pages.c.private, 1), else_=0),
+            sql.case((pages.c.id.is_(None) & urls.c.outcome.in_(LINKED_ONLY), 1), else_=0),
+        ).outerjoin(pages, pages.c.id == urls.c.id)
+        batches = (np.array(list(map(tuple, batch)), np.int64) for batch in database.scan(query, 20_000))
+        ids, leads_to, copy, private, linked_only = np.concatenate([np.array([(-1, -1, 0, 0, 0)]), *batches]).T
+        self.ids = ids.copy()
+        self.indexed: NDArray[np.bool_] = copy == 1
+        self.folded: NDArray[np.bool_] = copy == 2
+        self.private: NDArray[np.bool_] = private == 1
+        self.linked_only: NDArray[np.bool_] = linked_only == 1
+        # Where a link to each URL ends up, past redirects and duplicates.
+        self.home = self.places(leads_to)
+        self._shorten()
+
+    def places(self, ids: ArrayLike) -> Places:
+        found = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
+        return np.where(self.ids[found] == ids, found, 0).astype(np.int32)
+
+    def fold(self, copies: dict[int, int]) -> None:
+        places = self.places(list(copies))
+        self.home[places] = self.places(list(copies.values()))
+        self.indexed[places], self.folded[places] = False, True
+        self._shorten()
+
+    def unfold(self, ids: Sequence[int]) -> None:
+        places = self.places(ids)
+        self.home[places] = places
+        self.indexed[places], self.folded[places] = True, False
+
+    @cached_property
+    def inlinks(self) -> NDArray[np.int32]:
+        """Links to each very URL, from duplicates too, so that the count does not depend on what was folded first."""
+        counts = np.zeros(len(self.ids), np.int32)
+        for batch in self._database.scan(sql.select(outlinks.c.id, outlinks.c.targets), 500):
+            np.add.at(counts, self.places(np.frombuffer(b"".join(row.targets for row in batch), "<i8")), 1)
+        return counts
+
+    def links(self, *, texts: bool = False) -> Iterator[Links]:
+        columns = [outlinks.c.id, outlinks.c.targets, outlinks.c.kinds, *([outlinks.c.texts] if texts else [])]
+        for batch in self._database.scan(sql.select(*columns), 500):
+            places = self.places([row.id for row in batch])
+            # A duplicate's links would vote twice.
+            kept = (places != 0) & ~self.folded[places]
+            rows = [row for row, keep in zip(batch, kept, strict=True) if keep]
+            yield Links(
+                rows,
+                np.repeat(places[kept], np.array([len(row.kinds) for row in rows], np.int64)),
+                self.home[self.places(np.frombuffer(b"".join(row.targets for row in rows), "<i8"))],
+                np.frombuffer(b"".join(row.kinds for row in rows), np.uint8),
+            )
+
+    def votes(self) -> Iterator[tuple[Places, Places]]:
+        """Followed links between different pages, each pair once, ordered by source."""
+        for _, sources, targets, kinds in self.links():
+            counted = (kinds == LinkKind.FOLLOW) & self.indexed[targets] & (sources != targets)
+            pairs = np.unique(sources[counted].astype(np.int64) << 32 | targets[counted])
+            yield (pairs >> 32).astype(np.int32), pairs.astype(np.int32)
+
+    def _shorten(self) -> None:
+        for _ in range(MAX_REDIRECTS.bit_length() + 1):
+            self.home = self.home[self.home]
+
+
+def by_target(graph: Graph, ignored: NDArray[np.bool_]) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Each linked URL's place, in order, with its texts, the most used first. `ignored` pages have no say."""
+    with closing(sqlite3.connect("")) as spill:
+        spill.execute("CREATE TABLE uses (target INTEGER, text TEXT, count INTEGER)")
+        for counts in _counted(graph, ignored):
+            spill.executemany("INSERT INTO uses VALUES (?, ?, ?)", ((*use, count) for use, count in counts.items()))
+        rows = spill.execute("SELECT target, text, sum(count) AS n FROM uses GROUP BY 1, 2 ORDER BY 1, n DESC, 2")
+        for target, uses in groupby(rows, itemgetter(0)):
+            texts = ([text] * _repeats(count) for _, text, count in uses if text)
+            yield target, tuple(chain.from_iterable(islice(texts, MAX_TEXTS)))
+
+
+def _counted(graph: Graph, ignored: NDArray[np.bool_]) -> Iterator[Counter[tuple[int, str]]]:
+    counts: Counter[tuple[int, str]] = Counter()
+    for rows, sources, targets, kinds in graph.links(texts=True):
+        wanted = (graph.indexed | graph.linked_only)[targets] & (sources != targets) & ~ignored[sources]
+        # What a page behind a login calls a public one must not become searchable by everyone.
+        wanted &= (
+            (kinds != LinkKind.NOFOLLOW) & (kinds != LinkKind.FEED) & (graph.private[targets] | ~graph.private[sources])
+        )
+        texts = compress(chain.from_iterable(map(links.texts, rows)), wanted.tolist())
+        counts.update(zip(targets[wanted].tolist(), texts, strict=True))
+        if len(counts) > _MAX_IN_MEMORY:
+            yield counts
+            counts = Counter()
+    yield counts
+
+
+def _repeats(count: int) -> int:
+    """A text that many pages use weighs more, in steps so coarse that one more link seldom means a write."""
+    return 1 + (count >= 4) + (count >= 16)

@@ -1,0 +1,134 @@
+"""Gives each document its inbound link text, PageRank and duplicates. Only those whose signals changed are written."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import groupby
+
+import msgspec
+import numpy as np
+import sqlalchemy as sql
+from numpy.typing import NDArray
+
+from engine import urls as url_identity
+from engine.dedup.prints import signed_hash
+from engine.frontier import copies
+from engine.frontier.crawl_results import Signals
+from engine.frontier.database import chunks
+from engine.frontier.tables import linked, pages, urls
+from engine.index import bulk, reading
+from engine.index.documents import linked_alias, linked_source
+from engine.links import farms
+from engine.links.graph import Graph, by_target
+from engine.links.pagerank import pagerank, stored_rank
+from engine.outcomes import Outcome
+from engine.stores import Stores, overlapped
+
+_STRIDE = 1500  # URLs looked at together.
+_BATCH = 100
+_MAX_DUPLICATES = 100
+_MAX_FARM_LINKS = 2_000_000
+
+Texts = dict[int, tuple[str, ...]]
+
+
+def run(stores: Stores, graph: Graph) -> int:
+    farmed = _farmed(stores, graph)
+    votes = ((sources[~farmed[sources]], targets[~farmed[sources]]) for sources, targets in graph.votes())
+    rank = pagerank(votes, graph.indexed)
+
+    def writes() -> Iterator[Callable[[], int]]:
+        for places, texts in _strides(graph, by_target(graph, ignored=farmed)):
+            changed = _changed_pages(stores, graph, places, texts, rank, farmed)
+            yield from (partial(_write_pages, stores, dict(batch)) for batch in chunks(changed.items(), _BATCH))
+            yield partial(_write_linked, stores, graph, places, texts)
+
+    return sum(overlapped(stores, writes()))
+
+
+def _strides(graph: Graph, texts: Iterable[tuple[int, tuple[str, ...]]]) -> Iterator[tuple[range, Texts]]:
+    groups = groupby(texts, lambda pair: pair[0] // _STRIDE)
+    number, group = next(groups, (-1, iter(())))
+    for start in range(0, len(graph.ids), _STRIDE):
+        found: Texts = {}
+        if number == start // _STRIDE:
+            found = dict(group)
+            number, group = next(groups, (-1, iter(())))
+        yield range(start, min(start + _STRIDE, len(graph.ids))), found
+
+
+def _changed_pages(
+    stores: Stores, graph: Graph, places: range, texts: Texts, rank: NDArray[np.float64], farmed: NDArray[np.bool_]
+) -> dict[int, Signals]:
+    ids = {int(graph.ids[place]): place for place in places if graph.indexed[place]}
+    stored = copies.load_signals(stores.database, ids)
+    folded: dict[int, list[str]] = defaultdict(list)
+    query = sql.select(pages.c.merged_into, urls.c.url).join(urls, urls.c.id == pages.c.id)
+    for key, url in stores.database.rows(query.where(pages.c.merged_into.in_(ids), pages.c.merged_into.is_not(None))):
+        folded[key].append(url)
+    changed = {}
+    for key, place in ids.items():
+        old = stored.get(key, Signals())
+        duplicates = tuple(sorted(folded[key])[:_MAX_DUPLICATES])
+        new = Signals(texts.get(place, ()), stored_rank(float(rank[place]), old.rank), duplicates, bool(farmed[place]))
+        if new[1:] != old[1:] or sorted(new.anchors) != sorted(old.anchors):
+            changed[key] = new
+    return changed
+
+
+def _write_pages(stores: Stores, changed: dict[int, Signals]) -> int:
+    database = stores.database
+    ids = {url: key for key, url in database.rows(sql.select(urls.c.id, urls.c.url).where(urls.c.id.in_(changed)))}
+    written: dict[int, Signals] = {}
+    for records in reading.record_batches(stores.cluster, ids):
+        items = [bulk.put(stores.cluster.index, changed[ids[url]].onto(record)) for url, record in records.items()]
+        answers = zip(records, stores.writer.write(items), strict=True)
+        written |= {ids[url]: changed[ids[url]] for url, answer in answers if not any(answer)}
+    with database.write() as connection:
+        copies.save_signals(database, connection, written)
+    return len(written)
+
+
+def _write_linked(stores: Stores, graph: Graph, places: range, texts: Texts) -> int:
+    database, alias = stores.database, linked_alias(stores.cluster.index)
+    wanted = {int(graph.ids[place]): texts[place] for place in texts if graph.linked_only[place]}
+    here = urls.c.id.between(int(graph.ids[places[0]]), int(graph.ids[places[-1]]))
+    query = sql.select(urls.c.id, urls.c.url, urls.c.outcome, linked.c.digest).outerjoin(
+        linked, linked.c.id == urls.c.id
+    )
+    items, kept, dropped = [], [], []
+    for key, url, outcome, stored in database.rows(query.where(here)):
+        if key in wanted:
+            digest = signed_hash(msgspec.msgpack.encode([sorted(wanted[key]), outcome]))
+            if digest != stored:
+                source = linked_source(url, wanted[key], 1.0, image=outcome == Outcome.IMAGE, private=False)
+                items.append(bulk.put_source(alias, url_identity.document_id(url), source))
+                kept.append({"id": key, "digest": digest})
+        elif stored is not None:
+            items.append(bulk.delete(alias, url))
+            dropped.append(key)
+    if items:
+        stores.writer.write(items)
+        with database.write() as connection:
+            database.upsert(connection, linked, kept)
+            connection.execute(linked.delete().where(linked.c.id.in_(dropped)))
+    return 0
+
+
+def _farmed(stores: Stores, graph: Graph) -> NDArray[np.bool_]:
+    words = np.zeros(len(graph.ids), np.int32)
+    for batch in stores.database.scan(sql.select(pages.c.id, pages.c.word_count), 20_000):
+        words[graph.places([row.id for row in batch])] = [row.word_count for row in batch]
+    links: dict[int, set[int]] = defaultdict(set)
+    vouched_for, room = np.zeros(len(graph.ids), np.bool_), _MAX_FARM_LINKS
+    for sources, targets in graph.votes():
+        _, inverse, degrees = np.unique(sources, return_inverse=True, return_counts=True)
+        degree = degrees[inverse]
+        thin = (degree >= farms.MIN_MEMBERS - 1) & (words[sources] <= farms.OWN_WORDS + farms.WORDS_PER_LINK * degree)
+        vouched_for[targets[~thin]] = True
+        room -= int(thin.sum())
+        for source, target in zip(sources[thin].tolist(), targets[thin].tolist(), strict=True) if room > 0 else ():
+            links[source].add(target)
+    farmed = np.zeros(len(graph.ids), np.bool_)
+    farmed[list(farms.members(links, (page for page in links if vouched_for[page])))] = True
+    return farmed

@@ -1,1 +1,0 @@
-"""Decisions about URLs, hosts and pages. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""When a page leaves the index, or the public's view."""

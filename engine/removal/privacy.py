@@ -1,0 +1,50 @@
+"""Hides pages as soon as their site is no longer published. The next visit would, but it may fail for months."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from engine import maintenance, urls
+from engine.dedup.folding import unfold
+from engine.frontier import copies, hosts, proposals, seeds
+from engine.index import bulk, reading
+from engine.schedule.scope import Scope
+from engine.stores import MAINTENANCE, Stores
+
+_APPLIED = "privacy applied"
+_LONGEST_URL = 8000
+
+
+def hide_unpublished(stores: Stores, scope: Scope, is_private: Callable[[str], bool], *, afresh: bool = False) -> None:
+    """Once for each scope, and `afresh` when the index has gained documents that no crawl wrote."""
+    database, cluster = stores.database, stores.cluster
+    closed = [seed.url for seed in scope.seeds if seed.needs_login and not seed.publish]
+    version = seeds.scope_version(database) or ""
+    if not closed or (database.fact(_APPLIED) == version and not afresh):
+        return
+    with database.exclusive(MAINTENANCE):
+        reading.refresh(cluster, cluster.index)
+        shown = {
+            "filter": {"terms": {"host": sorted(set(map(urls.host, closed)))}},
+            "must_not": {"term": {"private": True}},
+        }
+        hidden = 0
+        for hits in reading.scan(cluster, cluster.index, ["url"], largest=_LONGEST_URL, query={"bool": shown}):
+            hidden += _hide(stores, [url for hit in hits if is_private(url := hit["_source"]["url"])])
+        # Only the state knows the duplicates, and the records that a closed site has supplied under other names.
+        for batch in copies.public_pages(database, {hosts.host_id(urls.authority(url)) for url in closed}):
+            hidden += _hide(stores, [url for url, source in batch if is_private(source or url)])
+        hidden += len(unfold(stores, copies.folded_across_privacy(database)))
+        reading.refresh(cluster, cluster.index)
+    if hidden or afresh:
+        maintenance.settle(stores)  # Public pages must not name the hidden ones as duplicates, or keep their link text.
+    with database.write() as connection:
+        database.set_fact(connection, _APPLIED, version)
+
+
+def _hide(stores: Stores, addresses: Collection[str]) -> int:
+    for records in reading.record_batches(stores.cluster, addresses):
+        stores.writer.write([bulk.put(stores.cluster.index, replace(it, private=True)) for it in records.values()])
+    if ids := list(map(urls.key, addresses)):
+        proposals.make_private(stores.database, ids)
+        copies.make_private(stores.database, ids)
+    return len(addresses)

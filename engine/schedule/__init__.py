@@ -1,0 +1,1 @@
+"""What is fetched, and when: scope, order, revisits, robots.txt and each host's pace."""

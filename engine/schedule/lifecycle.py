@@ -1,0 +1,208 @@
+"""What happens before Scrapy starts and after it stops."""
+
+import resource
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+import sqlalchemy as sql
+
+from engine import config as configuration
+from engine import maintenance
+from engine.config import FILE_NAME, ScopeName, Site
+from engine.errors import PardosaError
+from engine.fetch import http, logins
+from engine.fetch.browser import chromium
+from engine.fetch.logins import Logins
+from engine.fetch.proxy import Proxy
+from engine.frontier import discovery, hosts, queue, redirects, reservations, runs, seeds
+from engine.frontier.database import StateError
+from engine.frontier.runs import Run
+from engine.frontier.tables import urls
+from engine.index import reading
+from engine.index.reconcile import reconcile
+from engine.outcomes import Outcome
+from engine.removal.privacy import hide_unpublished
+from engine.removal.review import REMOVED
+from engine.schedule import robots, seeding
+from engine.schedule.order import FIRST
+from engine.schedule.rescope import rescope, sweep
+from engine.schedule.scope import DiscoveredUrl
+from engine.schedule.sites import Crawl
+from engine.stores import MAINTENANCE, Stores, in_thread
+
+_ENTERED = "entered scope"
+_HANDOVER_SECONDS = 5.0
+_WORKING = (Outcome.ADDED, Outcome.CHANGED, Outcome.UNCHANGED, Outcome.LISTING)
+
+
+class Request(NamedTuple):
+    """What the operator asked for."""
+
+    seeds: Sequence[str] = ()
+    scope: str | None = None
+    revisit: str = "due"
+    forever: bool = False
+
+
+def begin(stores: Stores, request: Request) -> tuple[Crawl, list[str]]:
+    """Returns the crawl, and the seeds that the command named."""
+    if request.scope not in (None, *get_args(ScopeName)):
+        raise PardosaError(f"scope is one of {', '.join(get_args(ScopeName))}, not '{request.scope}'")
+    if request.revisit not in ("due", "all"):
+        raise PardosaError(f"revisit is due or all, not '{request.revisit}'")
+    # A mistake in these is reported now, not once for each URL.
+    Proxy.of(stores.config)
+    if stores.config.pardosa_ca:
+        http.trusting(stores.config)
+    database = stores.database
+    if stores.config.uses_local_node and any(map(runs.is_elsewhere, runs.living(database))):
+        raise PardosaError("another machine is working on this crawl. Give both one cluster in ELASTICSEARCH_SERVERS")
+    named = _update_seeds(stores, request)
+    with database.exclusive(MAINTENANCE):
+        compared = reconcile(stores)
+    crawl = Crawl(stores, Run(database, "crawl"), frozenset(named) if request.seeds else None, forever=request.forever)
+    crawl.revisit_all = request.revisit == "all"
+    if not request.forever:
+        _await_handover(crawl)
+    take_up_scope(crawl, named, afresh=compared, everything=crawl.revisit_all)
+    hosts.wake_slower_than(database, crawl.focus, robots.LIFETIME)  # Their robots.txt may be due.
+    _allow_many_sockets()
+    return crawl, named
+
+
+def take_up_scope(crawl: Crawl, named: Sequence[str], *, afresh: bool = False, everything: bool = False) -> None:
+    """At the start, and again when a continuous crawl finds pardosa.toml edited."""
+    hide_unpublished(crawl.stores, crawl.scope, crawl.logins.is_private, afresh=afresh)
+    rescope(crawl.database, crawl.admission)
+    _enter_scope(crawl, afresh=afresh)
+    queue.reopen(crawl.database, crawl.focus, crawl.run.started_at, everything=everything)
+    _retry_failed(crawl, named)
+
+
+def finish(crawl: Crawl) -> None:
+    """Everything crawled is searchable before the link pass begins."""
+    crawl.stores.retrying(lambda: _finish(crawl))
+
+
+def _finish(crawl: Crawl) -> None:
+    stores = crawl.stores
+    crawl.run.stop_fetching()
+    reading.refresh(stores.cluster, stores.cluster.index)
+    if maintenance.is_needed(stores):
+        crawl.run.tally(Counter({REMOVED: sweep(stores)}) + maintenance.settle(stores))
+
+
+def _update_seeds(stores: Stores, request: Request) -> list[str]:
+    """A continuous crawl outlives a faulty site table: it crawls what is stored until the file is mended."""
+    sites = stores.config.sites
+    try:
+        if stores.config.site_faults:
+            raise PardosaError(stores.config.site_faults[0])
+        logins.check(sites)
+        named = seeding.update(stores, sites, request.seeds, request.scope)
+    except PardosaError as error:
+        if not request.forever or request.seeds or request.scope or not seeds.load_scope(stores.database).seeds:
+            raise
+        stores.say(f"{error}. The crawl carries on with the sites as they were.")
+        return []
+    if not request.forever and any(site.login for site in sites):
+        scope = seeds.load_scope(stores.database)
+        faults = Logins(sites, scope).faults
+        for url in faults.keys() & named:
+            raise faults[url]
+    return named
+
+
+def _await_handover(crawl: Crawl) -> None:
+    """A continuous crawl ends the visits that it has begun on this one's hosts. They are not this one's to count."""
+    deadline = time.monotonic() + _HANDOVER_SECONDS
+    while reservations.is_awaited(crawl.database, crawl.run, crawl.focus) and time.monotonic() < deadline:
+        time.sleep(0.05)
+
+
+def _enter_scope(crawl: Crawl, *, afresh: bool) -> None:
+    """Once for each scope, or this would take most of the start of a crawl with very many URLs or seeds."""
+    database, admission = crawl.database, crawl.admission
+    scope = f"{crawl.scope_version} {admission.depth_limit} {admission.length_limit}"
+    if afresh or database.fact(_ENTERED) != scope:
+        crawl.run.tally(Counter({REMOVED: sweep(crawl.stores)}))
+        discovery.offer(database, admission, (DiscoveredUrl(seed.url, due_at=FIRST) for seed in crawl.scope.seeds))
+        with database.write() as connection:
+            database.set_fact(connection, _ENTERED, scope)
+
+
+def _retry_failed(crawl: Crawl, named: Sequence[str]) -> None:
+    """Whoever names a seed again has probably mended what was wrong with it."""
+    chains = (hops for _, hops in redirects.chains(crawl.database, named, unless=(*_WORKING, Outcome.QUEUED)))
+    failed = (chain for chain in chains if chain and chain[-1].visited_at and chain[-1].outcome not in _WORKING)
+    which: sql.ColumnElement[bool] = urls.c.id.in_([hop.id for chain in failed for hop in chain][:10_000])
+    with crawl.database.write() as connection:
+        queue.bring_forward(connection, which)
+
+
+def _allow_many_sockets() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(8192, hard if hard > 0 else 8192)), hard))
+
+
+class Reloader:
+    def __init__(self, crawl: Crawl) -> None:
+        self._crawl = crawl
+        self._seen: bytes | None = None
+        self._handled: bytes | None = None
+        self._settings: dict[str, Any] | None = None
+        self._faults = crawl.config.site_faults
+
+    def edited_sites(self) -> tuple[Site, ...] | None:
+        """A file may be caught half written, so an edit counts once two calls have seen it."""
+        before, self._seen = self._seen, None
+        with suppress(OSError):
+            self._seen = Path(FILE_NAME).read_bytes()
+        if self._seen is None or self._seen != before or self._seen == self._handled:
+            return None
+        self._handled, reported = self._seen, self._faults
+        try:
+            file = configuration.read_file()
+        except PardosaError as error:
+            self._refuse(str(error))
+            return None
+        if self._settings not in (None, file.settings):
+            self._crawl.stores.say(f"The settings above the sites in {FILE_NAME} take effect at the next start.")
+        self._settings, self._faults = file.settings, file.site_faults
+        if file.site_faults:
+            if file.site_faults != reported:
+                self._refuse(file.site_faults[0])
+            return None
+        return file.sites if reported or file.sites != self._crawl.sites else None
+
+    async def apply(self, sites: tuple[Site, ...]) -> None:
+        crawl, before = self._crawl, self._crawl.sites
+        try:
+            named = await in_thread(lambda: self._store(sites))
+        except PardosaError as error:
+            crawl.sites = before
+            if isinstance(error, StateError):
+                self._handled = None
+            else:
+                self._refuse(str(error))
+            return
+        await crawl.retrying(crawl.load_scope)
+        await in_thread(lambda: crawl.stores.retrying(lambda: take_up_scope(crawl, named)))
+        crawl.stores.say(f"The sites in {FILE_NAME} have been read again.")
+
+    def _store(self, sites: tuple[Site, ...]) -> list[str]:
+        logins.check(sites)
+        for site in sites:
+            if site.javascript:
+                chromium.find_program(site.seeds[0])
+        self._crawl.sites = sites  # First, so that no stored seed is ever without its login.
+        return seeding.update(self._crawl.stores, sites)
+
+    def _refuse(self, fault: str) -> None:
+        self._faults = self._faults or (fault,)
+        self._crawl.stores.say(f"{fault}. The crawl carries on with the sites as they were.")

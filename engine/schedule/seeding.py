@@ -1,0 +1,119 @@
+"""Brings the stored seeds up to date with pardosa.toml, with those that the command names, and with their redirects."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from engine import urls
+from engine.config import FILE_NAME, Site
+from engine.errors import PardosaError
+from engine.frontier import hosts, seeds
+from engine.frontier.crawl_results import CrawlResult
+from engine.outcomes import REDIRECTS, Disposition, Outcome
+from engine.schedule import landings, robots_cache, seed_input
+from engine.schedule.rescope import rescope
+from engine.schedule.robots import Robots
+from engine.schedule.scope import Scope, Seed, matcher
+from engine.schedule.sites import Crawl
+from engine.stores import Stores
+from pipelines.extractors.formats import check_selector
+
+_SITE_RULES = set(Site.__struct_fields__) & set(Seed.__struct_fields__)
+
+
+def update(
+    stores: Stores, sites: Sequence[Site], arguments: Sequence[str] = (), scope_name: str | None = None
+) -> list[str]:
+    """Returns the seeds that this command names: its arguments, or without any, the file's."""
+    scope = seeds.load_scope(stores.database)
+    stored = {seed.url: seed for seed in scope.seeds}
+    source = str(Path(FILE_NAME).absolute())
+    listed = {seed.url: seed for site in sites for seed in _of_site(site, source, scope, stored)}
+    listed |= {url: stored[url] for url, seed in listed.items() if _lacks_its_login(seed, stored.get(url))}
+    given = seed_input.read_arguments(arguments, scope.starts) if arguments else []
+    if scope_name and not given:
+        raise PardosaError("a scope applies to the seeds that are given with it, so name them too")
+    wanted = stored | listed
+    if Path(FILE_NAME).exists():
+        _retire_unlisted(wanted, listed, source)
+    for url in given:
+        if scope.is_banned(urls.identity(url)):
+            raise PardosaError(f"{url} was taken out by `pardosa remove`. Run `pardosa remove --undo` on it first")
+        seed = replace(wanted.get(url) or _inheriting(url, Scope(listed.values())), paused=False)
+        wanted[url] = replace(seed, scope=scope_name or ("folder" if seed.scope == "page" else seed.scope))
+    wanted = {url: landings.without_sign_on(seed) if seed.landings else seed for url, seed in wanted.items()}
+    if not wanted:
+        raise PardosaError(f"there is nothing to crawl yet. Give a seed URL, or list sites in {FILE_NAME}")
+    if wanted != stored:
+        seeds.store(stores.database, wanted.values(), dropped=(stored[url] for url in stored.keys() - wanted.keys()))
+    return given or [url for url in listed if not scope.is_banned(urls.identity(url))]
+
+
+def follow_redirects(crawl: Crawl, visits: Sequence[CrawlResult]) -> None:
+    """Before the visits are committed, so that their links meet the wider scope."""
+    changed: dict[str, Seed] = {}
+    for crawled in visits:
+        known, outcome = crawled.known, crawled.result.outcome
+        if known.url not in crawl.scope.starts:
+            continue
+        for stored in crawl.scope.seeds_on(urls.authority(known.url)):
+            seed = after = changed.get(stored.url, stored)
+            if outcome not in REDIRECTS:
+                after = landings.after_answer(seed, known.url, outcome) if seed.unconfirmed else seed
+            elif known.url in (*map(urls.identity, seed.starts), *seed.unconfirmed):
+                target = crawled.found[0].address
+                after = landings.after_redirect(seed, known.url, target, outcome, had_page=known.has_copy)
+            if after != seed:
+                changed[seed.url] = after
+    if not changed:
+        return
+    seeds.store(crawl.database, changed.values())  # All at once: each change costs as much as there are seeds.
+    crawl.load_scope()
+    rescope(crawl.database, crawl.admission)
+    for origin in {urls.origin(seed.landings[-1]) for seed in changed.values() if seed.landings}:
+        if row := hosts.load_robots(crawl.database, origin):  # It was read while its host was not yet in scope.
+            robots_cache.offer_sitemaps(crawl, origin, Robots(row.body))
+
+
+def _lacks_its_login(seed: Seed, stored: Seed | None) -> bool:
+    """Only the file that gave a site its login can take it away."""
+    if seed.needs_login or not (stored and stored.needs_login and stored.source):
+        return False
+    return stored.source != seed.source and not stored.paused and Path(stored.source).exists()
+
+
+def _of_site(site: Site, source: str, scope: Scope, stored: dict[str, Seed]) -> list[Seed]:
+    for pattern in (*site.include, *site.exclude):
+        matcher(pattern)
+    for selector in filter(None, (site.content, site.ignore)):
+        check_selector(selector)
+    rules = {name: getattr(site, name) for name in _SITE_RULES}
+    addresses = seed_input.with_schemes(
+        [seed_input.checked(text, f"{FILE_NAME}: the seed") for text in site.seeds], scope.starts
+    )
+    return [
+        replace(stored.get(url, Seed(url)), needs_login=bool(site.login), source=source, paused=False, **rules)
+        for url in addresses
+    ]
+
+
+def _inheriting(url: str, listed: Scope) -> Seed:
+    """A seed inside a site of the file gets that site's rules, or it would bring in what they exclude."""
+    decision = listed.decide(urls.identity(url))
+    if isinstance(decision, Disposition):
+        if decision.outcome is Outcome.EXCLUDED and "exclude" in decision.detail:
+            raise PardosaError(f"the seed {url} {decision.detail} in {FILE_NAME}")
+        return Seed(url)
+    return replace(decision, url=url, scope="folder", harvest=False, landings=(), unconfirmed=())
+
+
+def _retire_unlisted(wanted: dict[str, Seed], listed: dict[str, Seed], source: str) -> None:
+    """A seed that the file has replaced goes. A whole site that it no longer lists keeps its pages, unvisited."""
+    hosts = {urls.authority(url) for url in listed}
+    for url, seed in list(wanted.items()):
+        if seed.source == source and url not in listed:
+            if urls.authority(url) in hosts:
+                del wanted[url]
+            else:
+                wanted[url] = replace(seed, paused=True)

@@ -1,0 +1,129 @@
+"""Add a URL: it goes to the head of its host's queue, and this returns when the outcome is in the index."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from engine import config as configuration
+from engine import urls
+from engine.errors import PardosaError
+from engine.frontier import copies, discovery, hosts, links, redirects, runs, seeds
+from engine.frontier.database import Row
+from engine.index import reading
+from engine.index.migration import upgrade
+from engine.outcomes import GOOD, Disposition, Outcome
+from engine.removal import review
+from engine.schedule.order import URGENT
+from engine.schedule.rescope import rescope
+from engine.schedule.scope import Admission, DiscoveredUrl, Seed
+from engine.stores import Stores
+
+WAIT_SECONDS = 60.0
+_POLL_SECONDS = 0.02
+
+
+class Submission(Struct, frozen=True):
+    url: str
+    searchable: bool  # Whether this fetch left the page in the index.
+    was_known: bool  # Whether it was there before.
+    outcome: str
+    message: str
+    indexed_as: str | None = None  # Past redirects and duplicates.
+    private: bool = False
+
+
+def submit(stores: Stores, url: str, *, trusted: bool = False, fetch: Callable[[], object] | None = None) -> Submission:
+    """Only a `trusted` URL may be outside the scope, and only for one is robots.txt read afresh.
+
+    `fetch` works off the submitted URLs if no crawl is running.
+    """
+    database = stores.database
+    admission, found = _admitted(stores, url, trusted=trusted)
+    started, key = database.now(), urls.key(found.address)
+    was_known = _is_indexed(stores, key)
+    if trusted:
+        for authority in map(urls.authority, {found.address, *(hop.url for hop in redirects.chain(database, key))}):
+            hosts.want_robots(database, authority)
+    discovery.offer(database, admission, [found])
+    tries = 0
+    while (awaited := _awaited(redirects.chain(database, key), started)) is not None:
+        if tries == 3 or database.now() > started + WAIT_SECONDS:
+            message = "Its host is busy or has asked us to wait. It is first in the queue."
+            return Submission(awaited.url, False, was_known, Outcome.QUEUED, message)
+        if awaited.due_at != URGENT:  # A visit that had begun before has taken its place.
+            discovery.offer(database, admission, [found])
+        if runs.living(database):
+            time.sleep(_POLL_SECONDS)
+        else:
+            tries += 1
+            fetch() if fetch else _fetch_in_another_process(stores)
+    hops = redirects.chain(database, key)
+    for hop in hops:
+        review.review_one(stores, hop.host_id, hop.id)
+    reading.refresh(stores.cluster, stores.cluster.index)
+    return _report(stores, redirects.chain(database, key), was_known=was_known)
+
+
+def _admitted(stores: Stores, typed: str, *, trusted: bool) -> tuple[Admission, DiscoveredUrl]:
+    admission = seeds.load_admission(stores.database, stores.config)
+    url = urls.from_typed(typed)
+    if url is None:
+        raise PardosaError(f"'{typed[:200]}' is not a URL that can be crawled")
+    found = DiscoveredUrl(url, depth=0 if trusted else admission.depth_limit, due_at=URGENT)
+    refusal = admission.refusal(found)
+    if refusal and refusal.outcome is Outcome.OUT_OF_SCOPE and trusted:
+        seeds.store(stores.database, [Seed(url, scope="page")])
+        admission = seeds.load_admission(stores.database, stores.config)
+        rescope(stores.database, admission)
+        refusal = admission.refusal(found)
+    if refusal:
+        raise PardosaError(f"{url[:200]} cannot be added: {refusal}")
+    return admission, found
+
+
+def _is_indexed(stores: Stores, key: int) -> bool:
+    """Asks the index itself, and has the state forget a copy that the index has lost."""
+    upgrade(stores)
+    for last in redirects.chain(stores.database, key)[-1:]:
+        if last.version is not None:
+            if reading.records(stores.cluster, [_document_url(stores, last)]):
+                return True
+            with stores.database.write() as connection:
+                copies.forget(connection, [last.merged_into or last.id])
+    return False
+
+
+def _awaited(hops: list[Row], since: float) -> Row | None:
+    return next((hop for hop in hops if hop.due_at is not None and (hop.visited_at or 0) < since), None)
+
+
+def _report(stores: Stores, hops: list[Row], *, was_known: bool) -> Submission:
+    url, last = hops[0].url, hops[-1]
+    by_way_of = f"It redirects to {last.url}. " if len(hops) > 1 else ""
+    if last.outcome == Outcome.LISTING:
+        message = f"{by_way_of}It is a sitemap or a feed, and the crawl will fetch what it lists."
+        return Submission(url, False, was_known, last.outcome, message)
+    if last.outcome not in GOOD:
+        kept = " The last good copy stays in the index." if last.version is not None else ""
+        message = f"{by_way_of}Not added: {Disposition(Outcome(last.outcome), last.detail)}.{kept}"
+        return Submission(url, False, was_known, last.outcome, message)
+    indexed_as = _document_url(stores, last)
+    message = (
+        f"Already known, and refreshed: {last.outcome}. It is searchable" if was_known else "Added. It is searchable"
+    )
+    message += f" as {indexed_as}" if indexed_as != url else "."
+    return Submission(url, True, was_known, last.outcome, message, indexed_as, last.private)
+
+
+def _document_url(stores: Stores, row: Row) -> str:
+    return links.addresses(stores.database, [row.merged_into])[row.merged_into] if row.merged_into else str(row.url)
+
+
+def _fetch_in_another_process(stores: Stores) -> None:
+    command = [sys.executable, "-P", "-m", "engine.commands", "submit"]
+    done = subprocess.run(command, env=configuration.as_environment(stores.config), capture_output=True, text=True)
+    if done.returncode:
+        raise PardosaError(f"the page could not be fetched: {done.stderr.strip().rpartition('pardosa: ')[2][-300:]}")

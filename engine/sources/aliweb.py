@@ -1,0 +1,38 @@
+"""ALIWEB's /site.idx: a site's descriptions of its own pages."""
+
+from scrapy.http import Response
+
+from engine import urls
+from engine.fetch.headers import content_type
+from engine.frontier.crawl_results import CrawlResult, Entry, Kind, Part
+from engine.frontier.queue import UrlState
+from engine.schedule.scope import folder_of
+from engine.schedule.sites import Crawl
+from engine.sources import listing
+from engine.visits.visit import Visit
+from pipelines.extractors import iafa
+
+TYPES = ("application/x-iafa", "text/x-iafa")
+
+
+def recognises(known: UrlState, response: Response) -> bool:
+    return known.url.endswith(".idx") and response.status == 200 and iafa.is_iafa(response.body)
+
+
+async def read(crawl: Crawl, visit: Visit) -> CrawlResult:
+    async def entries_of() -> tuple[list[Entry], str]:
+        response, private = listing.response_of(visit), listing.is_private(visit)
+        described = iafa.read(response.url, response.body, content_type(response))
+        # On a host that many people share, /~ann/site.idx speaks for /~ann/ alone.
+        site = folder_of(urls.place(visit.known.url))
+        entries = [
+            Entry(url, urls.key(url), Kind.DESCRIPTION, Part(content, private=private))
+            for url, content in described.items()
+            if urls.place(url).startswith(site) and urls.key(url) != visit.known.id
+        ]
+        foreign = len(described) - len(entries)
+        return entries, f"describes {len(entries):,} URLs" + f"; {foreign:,} outside its site are ignored" * bool(
+            foreign
+        )
+
+    return await listing.read_whole(visit, entries_of)

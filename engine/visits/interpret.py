@@ -1,0 +1,223 @@
+"""From a response to a visit: what the URL turned out to be, and what the index and the state should hear of it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from urllib.parse import unquote
+
+from scrapy.http import Response
+
+from engine import outcomes, urls
+from engine.dedup import prints
+from engine.errors import UnreadableError
+from engine.fetch.headers import asked_by, header, location, validators_of
+from engine.frontier.crawl_results import CrawlResult, IndexedDocument, Validators
+from engine.frontier.queue import NAME_ONLY, UrlState
+from engine.model import Directives, Link, LinkKind, Listed, Record
+from engine.outcomes import NEEDS_JAVASCRIPT, REDIRECTS, Disposition, Outcome
+from engine.schedule import landings
+from engine.schedule.politeness import http_time
+from engine.schedule.revisit import DAY
+from engine.schedule.scope import DiscoveredUrl, Role
+from engine.visits.parser_pool import content_of, source_of
+from engine.visits.visit import Visit
+from pipelines.extractors import directives as robots_tags
+from pipelines.extractors import documents, walls
+from pipelines.extractors.content import Content
+from pipelines.extractors.lines import label
+from pipelines.extractors.profile import SETTLED_AFTER
+from pipelines.extractors.record import build_record
+
+_WALLS = {"missing": Outcome.SOFT_404, "login": Outcome.LOGIN_WALL, "blocked": Outcome.BLOCKED}
+_LEAST_NOTICE_WORDS = 5
+# Deeper pages announce the feeds of their own comments, which would double the crawl.
+_FEEDS_TO_DEPTH = 1
+
+
+async def interpret(visit: Visit) -> CrawlResult:
+    if visit.reader:
+        return await visit.reader(replace(visit, reader=None))
+    known, response = visit.known, visit.answer
+    if isinstance(response, Disposition):
+        return visit.crawled(response)
+    asked = asked_by(response)
+    result = outcomes.of_status(response.status)
+    if result is None:
+        validators = validators_of(response)
+        if known.is_conditional and validators.body_hash == known.body_hash:
+            return visit.crawled(_unchanged(known, "the same bytes"), validators=validators)
+        return await _read(visit, response, asked, validators)
+    if response.flags:  # Another protocol's own words for it.
+        result = result._replace(detail=response.flags[0])
+    if result.outcome in REDIRECTS:
+        return _redirect(visit, result, location(response))
+    if result.outcome is Outcome.UNCHANGED:
+        if not known.is_conditional:
+            return visit.crawled(Disposition(Outcome.HTTP_ERROR, "HTTP 304 to a request that was not conditional"))
+        return visit.crawled(Disposition(Outcome.NOINDEX) if asked.noindex else _unchanged(known, result.detail))
+    if known.role == Role.GUESS and result.outcome not in outcomes.TRANSIENT:
+        return visit.crawled(Disposition(Outcome.NO_SITEMAP, result.detail))
+    return visit.crawled(result)
+
+
+def _unchanged(known: UrlState, detail: str) -> Disposition:
+    return Disposition(Outcome.LISTING if known.role == Role.LISTING else Outcome.UNCHANGED, detail)
+
+
+def _redirect(visit: Visit, result: Disposition, target: str | None) -> CrawlResult:
+    known = visit.known
+    if target is None:
+        return visit.crawled(Disposition(Outcome.HTTP_ERROR, f"{result.detail} to nowhere that can be crawled"))
+    if urls.key(target) == known.id:
+        return visit.crawled(Disposition(Outcome.REDIRECT_LOOP, "it redirects to itself"))
+    if known.role == Role.GUESS and not re.search(r"sitemap.*\.(xml|txt)", target, re.IGNORECASE):
+        return visit.crawled(Disposition(Outcome.NO_SITEMAP, result.detail))
+    if landings.is_sign_on(target, known.url):  # Whatever its status says, the page has not moved there.
+        result = result._replace(outcome=Outcome.REDIRECTED)
+    due_at = known.due_at if known.due_at < 1 else None
+    root = _root(visit, target)
+    found = DiscoveredUrl(
+        target, known.depth, known.id, role=Role(known.role), hops=known.hops + 1, due_at=due_at, root=root
+    )
+    result = result._replace(detail=f"{result.detail} to {urls.identity(target)}")
+    return visit.crawled(result, found=(found._replace(doubtful=known.doubtful),), target_id=urls.key(target))
+
+
+async def _read(visit: Visit, response: Response, asked: Directives, validators: Validators) -> CrawlResult:
+    known, source = visit.known, source_of(response, visit.seed)
+    try:
+        content = await content_of(source, listing=known.role != Role.PAGE, urgent=known.urgent)
+    except UnreadableError as error:
+        if copy := _name_only(visit, response, source.media_type, asked):
+            return visit.crawled(Disposition(Outcome.UNREADABLE, str(error)), copy=copy)
+        raise
+    if content.listed is not None:
+        result = Disposition(Outcome.LISTING, f"lists {len(content.listed):,} URLs")
+        return visit.crawled(result, validators=validators, found=_entries(visit, content.listed))
+    if content.refresh and urls.key(content.refresh) != known.id:
+        # Browsers and other engines take an instant refresh for a move.
+        return _redirect(visit, Disposition(Outcome.MOVED, "meta refresh"), content.refresh)
+    asked = robots_tags.combine(asked, content.directives)
+    if known.role == Role.GUESS or visit.seed is None:
+        return _no_listing(visit, response, content)
+    wall = walls.looks_like(content)
+    # A login or block page often says noindex, which is about itself and not about the page that it hides.
+    if wall and (wall != "missing" or not visit.is_start):
+        return visit.crawled(Disposition(_WALLS[wall]))
+    links = links_to_keep(content.links, asked, known.depth)
+    if asked.noindex and (visit.private or visit.seed.needs_login):
+        # Without a record to mark them private, its links would give their text to everyone. They are only followed.
+        found = (DiscoveredUrl(link.url, known.depth + 1, known.id) for link in links if link.kind is LinkKind.FOLLOW)
+        return visit.crawled(Disposition(Outcome.NOINDEX), links=(), found=tuple(found))
+    if asked.noindex:
+        return visit.crawled(Disposition(Outcome.NOINDEX), links=links)
+    if known.digest is None:
+        visit.memory.learn(known.url, content)
+    return as_page(visit, _record(visit, response, content, asked), content, links, validators)
+
+
+def _name_only(visit: Visit, response: Response, media_type: str, asked: Directives) -> IndexedDocument | None:
+    """A document that cannot be read is still found by its name and the links to it."""
+    known = visit.known
+    if known.has_copy or known.supplied or known.role != Role.PAGE or asked.noindex or visit.seed is None:
+        return None
+    if media_type not in documents.LABELS:
+        return None
+    content = Content(content_type=media_type, title=label(unquote(known.url.rstrip("/").rpartition("/")[2])))
+    record = _record(visit, response, content, asked)
+    return IndexedDocument(record, prints.of(record)._replace(digest=NAME_ONLY), None, None, proposed=False)
+
+
+def _no_listing(visit: Visit, response: Response, content: Content) -> CrawlResult:
+    """A page served as /sitemap.xml is what this host says of a URL that does not exist."""
+    if visit.known.role == Role.GUESS and not content.needs_javascript:
+        record = _record(visit, response, content, Directives())
+        if record.word_count >= _LEAST_NOTICE_WORDS:
+            visit.memory.missing_gist = prints.of(record).gist
+    return visit.crawled(Disposition(Outcome.NO_SITEMAP, "it is a page"))
+
+
+def _record(visit: Visit, response: Response, content: Content, asked: Directives) -> Record:
+    modified = header(response, b"Last-Modified")
+    return record_of(visit, content, asked, size=len(response.body), private=visit.private, last_modified=modified)
+
+
+def _entries(visit: Visit, listed: Sequence[Listed]) -> tuple[DiscoveredUrl, ...]:
+    known = visit.known
+    entries = []
+    for url, modified_at, is_listing in listed:
+        found = DiscoveredUrl(
+            url, known.depth + 1, known.id, listed_at=modified_at.timestamp() if modified_at else None
+        )
+        if is_listing:
+            found = found._replace(depth=known.depth, role=Role.LISTING, hops=known.hops + 1, root=_root(visit, url))
+        entries.append(found)
+    return tuple(entries)
+
+
+def _root(visit: Visit, url: str) -> str | None:
+    """A sitemap that lives on a host outside the scope may lead on to others on that host."""
+    return visit.memory.root if urls.authority(url) == urls.authority(visit.known.url) else None
+
+
+def record_of(
+    visit: Visit, content: Content, asked: Directives, *, size: int, private: bool, last_modified: str | None = None
+) -> Record:
+    modified = http_time(last_modified or "")
+    return build_record(
+        visit.known.url,
+        content,
+        visit.memory.profile,
+        size=size,
+        fetched_at=datetime.fromtimestamp(round(visit.at, 3), UTC),
+        last_modified=datetime.fromtimestamp(modified, UTC) if modified and 0 < modified < visit.at + DAY else None,
+        directives=asked,
+        private=private,
+    )
+
+
+def as_page(
+    visit: Visit, record: Record, content: Content, links: tuple[Link, ...], validators: Validators
+) -> CrawlResult:
+    known, memory = visit.known, visit.memory
+    marks = prints.of(record)
+    if visit.is_start:
+        memory.start_gists.add(marks.gist)
+    elif marks.gist == memory.missing_gist and marks.gist not in memory.start_gists:
+        return visit.crawled(Disposition(Outcome.SOFT_404, "the host says the same of a URL that does not exist"))
+    is_same = marks.digest == known.digest
+    if is_same and not known.is_outdated:
+        return visit.crawled(
+            Disposition(Outcome.UNCHANGED, "the same text"), validators=validators, links=links, barren=True
+        )
+    text = f"{record.title}\n{record.body}"
+    barren = not memory.traps.observe(known.url, known.depth, text, [link.url for link in links])
+    canonical_id, found = canonical_of(known, content, doubtful=barren)
+    learnt_from = memory.profile.pages if memory.profile.pages < SETTLED_AFTER else None
+    has_same_bytes = validators.body_hash is not None and validators.body_hash == known.body_hash
+    replaced = known.proposed_removal is False or (known.has_copy and marks.lead != known.lead and not has_same_bytes)
+    outcome = Outcome.ADDED if known.digest is None else Outcome.UNCHANGED if is_same else Outcome.CHANGED
+    notes = [content.cut, NEEDS_JAVASCRIPT if content.needs_javascript else None, *record.spam]
+    return visit.crawled(
+        Disposition(outcome, "; ".join(filter(None, notes))),
+        copy=IndexedDocument(record, marks, canonical_id, learnt_from, replaced),
+        validators=validators,
+        links=links,
+        barren=barren,
+        found=found,
+        age=visit.at - record.modified_at.timestamp() if record.modified_at else None,
+    )
+
+
+def canonical_of(known: UrlState, content: Content, *, doubtful: bool) -> tuple[int | None, tuple[DiscoveredUrl, ...]]:
+    """The other URL that the page calls canonical, as its id and as a sighting."""
+    if not content.canonical or (key := urls.key(content.canonical)) == known.id:
+        return None, ()
+    return key, (DiscoveredUrl(content.canonical, known.depth + 1, known.id, doubtful=doubtful),)
+
+
+def links_to_keep(links: tuple[Link, ...], asked: Directives, depth: int) -> tuple[Link, ...]:
+    if asked.nofollow:
+        return tuple(Link(link.url, link.text, LinkKind.NOFOLLOW) for link in links)
+    return links if depth <= _FEEDS_TO_DEPTH else tuple(link for link in links if link.kind is not LinkKind.FEED)
