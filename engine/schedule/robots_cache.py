@@ -1,7 +1,7 @@
 """Gets a robots.txt as RFC 9309 says, for a host's own queue and for what a visit asks of any other host."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import sqlalchemy as sql
 from scrapy.http import Response
@@ -11,12 +11,14 @@ from engine.fetch.headers import header, redirect_target
 from engine.frontier import discovery, hosts, queue, tables
 from engine.outcomes import BROKEN, REDIRECTS, TRANSIENT, Disposition, Outcome
 from engine.schedule import order, politeness, robots
-from engine.schedule.fetcher import Fetcher
 from engine.schedule.robots import Robots
 from engine.schedule.scope import DiscoveredUrl, Role, Scope
 from engine.schedule.sites import Crawl
 from engine.schedule.throttles import HostThrottle
 from engine.stores import in_thread
+
+if TYPE_CHECKING:
+    from engine.schedule.fetcher import Fetcher
 
 _MAX_FAILURES = 4096
 _UNUSED_LIFETIME = 8 * robots.LIFETIME  # Long enough for a weekly crawl.
@@ -78,7 +80,7 @@ def _keeps_out(url: str, outcome: Outcome) -> bool:
 
 
 class HostRobots:
-    def __init__(self, crawl: Crawl, fetcher: Fetcher, lease: hosts.Lease, throttle: HostThrottle) -> None:
+    def __init__(self, crawl: Crawl, fetcher: "Fetcher", lease: hosts.Lease, throttle: HostThrottle) -> None:
         self._crawl = crawl
         self._fetcher = fetcher
         self._lease = lease

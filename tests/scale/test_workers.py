@@ -6,7 +6,7 @@ import sqlalchemy as sql
 from msgspec.structs import replace
 
 from engine.frontier import discovery, hosts, queue, tables
-from engine.frontier.crawl_results import Visit
+from engine.frontier.crawl_results import CrawlResult
 from engine.frontier.database import Database
 from engine.frontier.runs import Run
 from engine.frontier.status_updater import StatusUpdater
@@ -24,7 +24,7 @@ def test_a_run_that_has_lost_its_hosts_commits_nothing_even_if_it_gets_them_back
     sleeper = Run(database, "crawl")
     (lease,) = hosts.claim(database, sleeper, None, database.now(), 9)
     (known,) = queue.due(database, lease.id, database.now(), 9, ())
-    stale, ledger = Visit(known, database.now(), Result(Outcome.GONE)), StatusUpdater(database, sleeper, 1e9)
+    stale, ledger = CrawlResult(known, database.now(), Result(Outcome.GONE)), StatusUpdater(database, sleeper, 1e9)
     ledger.use(admission)
     database.lease_seconds = 60
     other = Run(database, "crawl")
