@@ -31,8 +31,9 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
     if answers := at_its_port.name_on_port(_ANSWER_SECONDS) == node.name_file.read_text():
         print(f"The local node is running at {where}.")
     else:
-        remedy = "One that has hung is restarted by itself" if running.supervisor else "Run `pardosa node start`"
-        print(f"The local node at {where} is not answering: it is starting, or has hung. {remedy}.")
+        print(f"The local node at {where} is not answering: it is starting, or has hung and will be restarted.")
+    if not running.supervisor:
+        print("It has no supervisor to guard and watch it until the next command, such as `pardosa node start`.")
     print(f"Its data and logs are in {node.folder.resolve()}")
     print(f"Its starts and stops, with their causes, are in {node.log_file}")
     return 0 if answers else 1

@@ -76,23 +76,27 @@ async def _watch(java: subprocess.Popen[bytes], plan: Plan, stopping: asyncio.Ev
 
 
 async def _until_silent(plan: Plan, was_up: asyncio.Event) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    while not await _answers(plan.node, plan.hung_seconds):
+        if time.monotonic() > deadline:
+            return
+        await asyncio.sleep(0.1)
+    was_up.set()
     failed, pause = 0, plan.hung_seconds / _PROBES
-    while failed < (_PROBES if was_up.is_set() else START_SECONDS / pause):
-        rest = asyncio.create_task(asyncio.sleep(pause))
-        failed += 1
-        with suppress(OSError, EOFError):
-            async with asyncio.timeout(pause):
-                await _ask(plan.node)
-            failed = 0
-            was_up.set()
-        await rest
+    while failed < _PROBES:
+        answered, _ = await asyncio.gather(_answers(plan.node, pause), asyncio.sleep(pause))
+        failed = 0 if answered else failed + 1
 
 
-async def _ask(node: guard.Address) -> None:
-    reader, writer = await asyncio.open_connection(*node)
-    with closing(writer):
-        writer.write(b"HEAD / HTTP/1.1\r\nhost: localhost\r\n\r\n")
-        await reader.readuntil(b"\r\n\r\n")
+async def _answers(node: guard.Address, seconds: float) -> bool:
+    with suppress(OSError, EOFError):
+        async with asyncio.timeout(seconds):
+            reader, writer = await asyncio.open_connection(*node)
+            with closing(writer):
+                writer.write(b"HEAD / HTTP/1.1\r\nhost: localhost\r\n\r\n")
+                await reader.readuntil(b"\r\n\r\n")
+                return True
+    return False
 
 
 def _log(message: str) -> None:

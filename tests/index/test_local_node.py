@@ -86,7 +86,7 @@ def test_two_commands_get_one_guarded_node_that_is_reused_stopped_and_started_ag
 
 
 @needs_history
-def test_the_released_version_s_node_is_taken_over_and_restarted_when_it_hangs(serve, port):
+def test_guarantee_7_a_hung_node_is_restarted_and_so_is_one_that_the_last_release_left_running(serve, port):
     released("crawl", serve({"/": page("wolves")}).url)
     (unguarded,) = nodes_on(port)
     local = LocalNode(configuration.load(), print)
