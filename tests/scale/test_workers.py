@@ -11,7 +11,7 @@ from engine.frontier.database import Database
 from engine.frontier.runs import Run
 from engine.frontier.status_updater import StatusUpdater
 from engine.maintenance import RERANKED
-from engine.outcomes import Outcome, Result
+from engine.outcomes import Disposition, Outcome
 from engine.schedule.scope import Admission, DiscoveredUrl, Scope, Seed
 from tests.support.commands import crawl, start, wait_for
 from tests.support.sites import hub, page
@@ -24,7 +24,7 @@ def test_a_run_that_has_lost_its_hosts_commits_nothing_even_if_it_gets_them_back
     sleeper = Run(database, "crawl")
     (lease,) = hosts.claim(database, sleeper, None, database.now(), 9)
     (known,) = queue.due(database, lease.id, database.now(), 9, ())
-    stale, ledger = CrawlResult(known, database.now(), Result(Outcome.GONE)), StatusUpdater(database, sleeper, 1e9)
+    stale, ledger = CrawlResult(known, database.now(), Disposition(Outcome.GONE)), StatusUpdater(database, sleeper, 1e9)
     ledger.use(admission)
     database.lease_seconds = 60
     other = Run(database, "crawl")
