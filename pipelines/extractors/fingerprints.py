@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from xxhash import xxh3_64_intdigest
 
 from engine.model import Record
-from pipelines.extractors import stamps, template
-from pipelines.extractors.profile import line_keys
+from pipelines.extractors import template
 from pipelines.extractors.record import description_of
+from pipelines.extractors.template import line_keys
 from pipelines.extractors.words import tokens
 
 _FEWEST_FOR_EXACT = 40  # Characters of body.
@@ -57,9 +57,9 @@ def text_digest(record: Record) -> int | None:
     """Equal for pages with the same title and visible text, whatever the profile has learnt, and clocks aside."""
     if len(record.body) < _FEWEST_FOR_EXACT:
         return None
-    lines, _, furniture = template.parts(record)
-    text = "\n".join(stamps.masked(lines))
-    return _hash((record.title, text, "\n".join(stamps.masked(furniture)), "\n".join(record.alt_text)))
+    lines, _, boilerplate = template.parts(record)
+    text = "\n".join(template.mask_stamps(lines))
+    return _hash((record.title, text, "\n".join(template.mask_stamps(boilerplate)), "\n".join(record.alt_text)))
 
 
 def sketch(record: Record) -> tuple[int, ...]:
@@ -113,9 +113,9 @@ def _plain(text: str) -> str:
 
 
 def _missing_from(page: template.Parts, other: template.Parts) -> list[str]:
-    masked = stamps.masked(page.lines)
-    extra = Counter(masked) - Counter(stamps.masked(other.lines))
-    elsewhere = set(other.furniture)
+    masked = template.mask_stamps(page.lines)
+    extra = Counter(masked) - Counter(template.mask_stamps(other.lines))
+    elsewhere = set(other.boilerplate)
     return [line for line, key in zip(page.lines, masked, strict=True) if key in extra and line not in elsewhere]
 
 
@@ -125,8 +125,8 @@ def _is_chrome(line: str) -> bool:
         return False
     if len(items := _MENU_SEPARATOR.split(lower)) > 2 and not _MENU_ITEMS.isdisjoint(items):
         return True
-    masked = stamps.mask(line)
-    return bool(_CHROME.match(lower)) or (stamps.is_stamp(masked) and not any(map(str.isdigit, masked)))
+    masked = template.mask(line)
+    return bool(_CHROME.match(lower)) or (template.is_stamp(masked) and not any(map(str.isdigit, masked)))
 
 
 def _has_variant(ours: list[str], theirs: list[str]) -> bool:
@@ -135,7 +135,7 @@ def _has_variant(ours: list[str], theirs: list[str]) -> bool:
         [
             tokens(line)
             for line in lines
-            if not _is_chrome(line) and not stamps.is_stamp(stamps.mask(line, outermost=True))
+            if not _is_chrome(line) and not template.is_stamp(template.mask(line, outermost=True))
         ]
         for lines in (ours, theirs)
     )

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 from engine.errors import UnreadableError
-from pipelines.extractors import documents, feed, html, plain, sitemap, sniffing
+from pipelines.extractors import documents, html, listings, plain, sniffing
 from pipelines.extractors.content import Content
 from pipelines.extractors.html import check_selector
 from pipelines.extractors.source import Source
 
 __all__ = ["check_selector", "extract", "identify", "is_wanted", "read"]
 
-_FORMATS = (html, plain, sitemap, feed, documents)
+_FORMATS = (html, plain, listings, documents)
 _READERS: dict[str, Callable[[Source], Content]] = {
     media_type: module.read for module in _FORMATS for media_type in module.TYPES
 }
@@ -33,8 +33,8 @@ def identify(url: str, body: bytes, content_type: str, content: str | None = Non
 
 def read(source: Source, *, listing: bool = False) -> Content:
     """`listing` says that the URL was announced as a sitemap or feed, so plain text is a list of URLs."""
-    if listing and sitemap.is_url_list(source):
-        return sitemap.read_url_list(source)
+    if listing and listings.is_url_list(source):
+        return listings.read_url_list(source)
     if source.media_type not in _READERS:
         raise UnreadableError(f"unsupported type {source.media_type[:80]}")
     return _READERS[source.media_type](source)

@@ -16,13 +16,13 @@ _TITLE_WORDS = 12  # Pages cut a long title short.
 
 
 def content_of(record: Record, links: tuple[Link, ...] | None) -> Content:
-    lines, _, furniture = template.parts(record)
+    lines, _, boilerplate = template.parts(record)
     return Content(
         content_type=record.content_type,
         title=record.title,
         lines=tuple(lines),
         article=record.first_lines,
-        furniture=tuple(furniture),
+        furniture=tuple(boilerplate),
         headings=record.headings,
         alt_text=record.alt_text,
         description=description_of(record),

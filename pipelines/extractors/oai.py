@@ -11,10 +11,10 @@ from engine import urls
 from engine.errors import UnreadableError
 from pipelines.extractors.content import Content
 from pipelines.extractors.dates import parse_date
+from pipelines.extractors.decoding import child_texts, name, parse_xml
 from pipelines.extractors.limits import MAX_DESCRIPTION
 from pipelines.extractors.lines import as_keywords, label, split_lines
 from pipelines.extractors.source import Source
-from pipelines.extractors.xml_tree import child_texts, name, parse_xml
 
 _ROOT = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s+|<\?[^>]*>|<!--.*?-->)*+<(?:\w+:)?OAI-PMH[\s>]", re.DOTALL)
 _END = re.compile(rb"</(?:\w+:)?OAI-PMH\s*>")

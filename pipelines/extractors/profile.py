@@ -11,15 +11,15 @@ from typing import Self, TypeVar
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from pipelines.extractors import stamps, words
+from pipelines.extractors import template, words
 from pipelines.extractors.content import Content
+from pipelines.extractors.template import line_keys, studied_positions
 
 SETTLED_AFTER = 40  # Pages. Records built earlier are worth refining.
 
 _FULL_STUDY = 100  # Pages. After these, only one in `_THEN_EVERY` is studied.
 _THEN_EVERY = 8
 _MEMORY = 1_000  # Pages. Older evidence is halved, so that a redesign is learnt.
-_HEAD, _TAIL = 150, 60  # Lines of a long page that may be template.
 _MAX_LINES, _MAX_WORDS, _MAX_LABELS = 4_000, 4_000, 1_000
 _FEWEST_PAGES = 3
 _COMMON_SHARE = 0.6  # Over half, so that two alternatives such as "In stock" and "Sold out" cannot both be template.
@@ -27,14 +27,6 @@ _SECTION_PAGES, _SECTION_SHARE = 8, 0.04
 _OWN_TEXT = 100  # Characters.
 
 _Key = TypeVar("_Key", int, str)
-
-
-def line_keys(masked_lines: Iterable[str]) -> list[int]:
-    return list(map(xxh3_64_intdigest, map(str.encode, masked_lines)))
-
-
-def studied_positions(count: int) -> Sequence[int]:
-    return range(count) if count <= _HEAD + _TAIL else (*range(_HEAD), *range(count - _TAIL, count))
 
 
 class SiteProfile:
@@ -54,7 +46,7 @@ class SiteProfile:
         if not content.lines or (self.pages > _FULL_STUDY and xxh3_64_intdigest(url.encode()) % _THEN_EVERY):
             return
         lines = [content.lines[at] for at in studied_positions(len(content.lines))]
-        sizes = dict(zip(line_keys(stamps.masked(lines)), map(len, lines), strict=True))
+        sizes = dict(zip(line_keys(template.mask_stamps(lines)), map(len, lines), strict=True))
         own = sum(size for key, size in sizes.items() if key not in self._lines)
         title, description = line_keys(("title " + content.title, content.description))
         # A copy of a known page would teach that its content is template.
@@ -64,7 +56,9 @@ class SiteProfile:
         self._substantial += own >= _OWN_TEXT
         self._lines.update(() if content.selected else sizes.keys())
         self._labels.update((title, description))
-        self._words.update(words.frequencies("\n".join((content.title, *lines, *content.furniture[:_HEAD]))).keys())
+        self._words.update(
+            words.frequencies("\n".join((content.title, *lines, *content.furniture[: template.HEAD]))).keys()
+        )
         self._forget()
 
     def template(self) -> tuple[frozenset[int], frozenset[int]]:

@@ -11,17 +11,20 @@ from engine.model import Directives, LinkKind, Record
 from pipelines.extractors import template, words
 from pipelines.extractors.content import Content
 from pipelines.extractors.directives import combine
-from pipelines.extractors.language import language_of
 from pipelines.extractors.limits import MAX_LABEL, MAX_LABELS
 from pipelines.extractors.lines import label, shorten
 from pipelines.extractors.profile import SiteProfile
 from pipelines.extractors.spam import spam_reasons
-from pipelines.extractors.summary import summarise
+from pipelines.extractors.words import language_of
 
 FIRST_LINES = 20
 _QUOTED_LINES = 200  # Bounds the search for stretches.
 _RECOGNISABLE = 20  # Characters.
 _CLOCK_SKEW = timedelta(days=1)
+
+_SUMMARY_LENGTH = 300
+_SUMMARY_ENOUGH = 160
+_SENTENCE_ENDS = tuple(".!?…。！？؟।")
 
 
 class _Text(TypedDict):
@@ -79,14 +82,14 @@ def build_record(
 
 def refine(record: Record, profile: SiteProfile) -> Record:
     """The record as a better informed profile would have built it."""
-    lines, learnt, furniture = template.parts(record)
+    lines, learnt, boilerplate = template.parts(record)
     content = Content(
         content_type=record.content_type,
         title=record.title,
         lines=tuple(lines),
         article=_known_article(record.first_lines, list(_quotable(lines, record.unquotable)), learnt),
         unquotable=record.unquotable,
-        furniture=tuple(furniture),
+        furniture=tuple(boilerplate),
         headings=record.headings,
         description=description_of(record),
         keywords=record.meta_keywords,
@@ -101,7 +104,7 @@ def description_of(record: Record) -> str:
 
 def _text(content: Content, language: str | None, profile: SiteProfile) -> _Text:
     lines = content.lines
-    moved = template.template_positions(lines, profile)
+    moved = template.template_positions(lines, *profile.template())
     kept: Sequence[str] = [line for at, line in enumerate(lines) if at not in moved] if moved else lines
     gone = {lines[at] for at in moved}.difference(kept) if moved else set()
     body = "\n".join(kept)
@@ -161,3 +164,22 @@ def _known_article(first_lines: Sequence[str], lines: list[str], learnt: list[st
         elif line in restored:
             known.append(line)
     return (*known, *reversed(awaited))
+
+
+def summarise(first_lines: Sequence[str], headings: Sequence[str]) -> str:
+    """The opening prose: from the first line that reads like a sentence, and without headings."""
+    text = [line for line in first_lines if line not in headings] or list(first_lines)
+    start = next((at for at, line in enumerate(text) if _is_prose(line)), 0)
+    # Text wrapped at a fixed width starts its sentence on an earlier line.
+    while start and len(text[start - 1]) > 50:
+        start -= 1
+    summary = ""
+    for line in text[start:]:
+        summary = f"{summary} {line}" if summary else line
+        if len(summary) >= _SUMMARY_LENGTH or (len(summary) >= _SUMMARY_ENOUGH and summary.endswith(_SENTENCE_ENDS)):
+            break
+    return shorten(summary.replace("\t", " "), _SUMMARY_LENGTH)
+
+
+def _is_prose(line: str) -> bool:
+    return "\t" not in line and (len(line) > 100 or (len(line.encode()) > 20 and line.endswith(_SENTENCE_ENDS)))

@@ -55,7 +55,7 @@ def test_menus_and_footers_are_findable_but_do_not_lead(layout, text):
         f"<nav>{MENU}<main><p>Wanted</p></main>",
     ],
 )
-def test_content_that_is_named_like_furniture_stays_in_the_body(html):
+def test_content_that_is_named_like_boilerplate_stays_in_the_body(html):
     assert "Wanted" in record(page(html)).body
 
 

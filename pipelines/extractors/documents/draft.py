@@ -58,7 +58,7 @@ class Properties(NamedTuple):
 class Draft:
     url: str
     blocks: list[str] = field(default_factory=list)
-    furniture: list[str] = field(default_factory=list)
+    boilerplate: list[str] = field(default_factory=list)
     headings: list[str] = field(default_factory=list)
     alt_text: list[str] = field(default_factory=list)
     links: dict[Link, None] = field(default_factory=dict)
@@ -90,7 +90,7 @@ class Draft:
             content_type=media_type,
             title=self._title(properties.title, headings, lines),
             lines=tuple(lines),
-            furniture=tuple(dict.fromkeys(split_lines(_plain("\n".join(self.furniture))))),
+            furniture=tuple(dict.fromkeys(split_lines(_plain("\n".join(self.boilerplate))))),
             headings=tuple(headings),
             alt_text=tuple(filter(None, map(label, self.alt_text[:MAX_LABELS]))),
             description=label(properties.description, MAX_DESCRIPTION),

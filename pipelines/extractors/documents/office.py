@@ -1,17 +1,36 @@
-"""Word, PowerPoint, Excel, OpenDocument, RTF and EPUB files, through anydoc's one model of blocks."""
+"""Word, PowerPoint, Excel, OpenDocument, RTF and EPUB files. anydoc reads the text, and the rest is read here."""
 
+import codecs
 import fnmatch
+import re
+import struct
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import UTC
 from io import BytesIO
+from typing import Any
 from zipfile import ZipFile
 
 import anydoc
+from lxml import etree
+from olefile import OleFileIO
 
 from engine.errors import UnreadableError
 from pipelines.extractors.content import Content
-from pipelines.extractors.documents import OFFICE, OLE, ZIP, old_word, properties
-from pipelines.extractors.documents.draft import ENCRYPTED, Draft
+from pipelines.extractors.dates import parse_date
+from pipelines.extractors.decoding import name
+from pipelines.extractors.documents import OFFICE, OLE, ZIP
+from pipelines.extractors.documents.draft import ENCRYPTED, Draft, Properties
 from pipelines.extractors.source import Source
+
+_WORD_HEADER = struct.Struct("<2xH6xH12xII")  # The version, the flags, and where the text starts and ends.
+_WORD_95 = range(101, 106)
+_FAST_SAVED, _HAS_PASSWORD = 0x0004, 0x0100
+_MARKS = str.maketrans({"\x07": "\t", "\x1e": "-", "\x1f": None})
+
+_MAX_PART = 4 * 2**20
+_RTF_VALUE = rb"\{\\%b\b ?((?:[^{}\\]|\\.){0,5000})\}"
+_RTF_DATE = re.compile(rb"\\revtim\s*\\yr(\d+)\s*\\mo(\d+)\s*\\dy(\d+)")
 
 
 def read(source: Source) -> Content:
@@ -24,8 +43,8 @@ def read(source: Source) -> Content:
     if kind is None:
         whole = source.media_type == ZIP and b"PK\x05\x06" in body[-70_000:]
         raise UnreadableError(f"unsupported type {ZIP}" if whole else "damaged, or not a document")
-    stated = properties.of(body)
-    if kind == "doc" and (text := old_word.text_of(body)) is not None:
+    stated = _properties(body)
+    if kind == "doc" and (text := _word_95_text(body)) is not None:
         draft.add(text)
     else:
         document = _parse(body, kind)
@@ -54,7 +73,7 @@ def _add_sheet_links(body: bytes, draft: Draft) -> None:
     """anydoc leaves out the links of cells."""
     with ZipFile(BytesIO(body)) as package:
         for part in fnmatch.filter(package.namelist(), "xl/worksheets/_rels/*.rels"):
-            relations = properties.parse_part(package, part)
+            relations = _parse_part(package, part)
             for relation in () if relations is None else relations:
                 if relation.get("Type", "").endswith("/hyperlink"):
                     draft.link(relation.get("Target", ""), "")
@@ -96,3 +115,102 @@ def _inline(content: Iterable[anydoc.Inline], draft: Draft) -> str:
         else:
             parts.append("\n" if kind == "line_break" else inline.text or "")
     return "".join(parts)
+
+
+def _word_95_text(body: bytes) -> str | None:
+    """anydoc reads neither Word 6 nor Word 95, whose text is one run of bytes. None for a later version."""
+    with OleFileIO(BytesIO(body)) as container:
+        stream = container.openstream("WordDocument").read()
+        encoding = _code_page(container.get_metadata().codepage)
+    version, flags, start, end = _WORD_HEADER.unpack_from(stream)
+    if version not in _WORD_95:
+        return None
+    if flags & _HAS_PASSWORD:
+        raise UnreadableError(ENCRYPTED)
+    if flags & _FAST_SAVED:  # The run would be out of order, and hold text that its author has deleted.
+        raise UnreadableError("a fast-saved Word 6 or Word 95 file")
+    text: str = stream[start:end].decode(encoding, "replace")
+    # A field is its instruction, between 0x13 and 0x14, and then the text that it shows.
+    return re.sub("\x13[^\x13-\x15]*", "", text).translate(_MARKS)
+
+
+def _properties(body: bytes) -> Properties:
+    read = (
+        _properties_of_package
+        if body.startswith(b"PK")
+        else _properties_of_rtf
+        if body.startswith(b"{")
+        else _properties_of_ole
+    )
+    try:
+        return read(body)
+    except Exception:  # Damaged properties do not cost the text.
+        return Properties()
+
+
+def _code_page(number: int | None) -> str:
+    """The encoding that Windows knows by this number, which OLE stores as a signed one."""
+    number = (number or 1252) & 0xFFFF
+    try:
+        return codecs.lookup({1200: "utf-16-le", 10000: "mac-roman"}.get(number, f"cp{number}")).name
+    except LookupError:
+        return "cp1252"
+
+
+def _parse_part(package: ZipFile, part: str) -> Any:
+    """None if it is not XML."""
+    xml = package.open(part).read(_MAX_PART) or b" "
+    return etree.fromstring(xml, etree.XMLParser(recover=True, resolve_entities=False))
+
+
+def _properties_of_package(body: bytes) -> Properties:
+    """Office Open XML, OpenDocument and EPUB all use Dublin Core."""
+    with ZipFile(BytesIO(body)) as package:
+        parts = (part for part in package.namelist() if not part.startswith("__MACOSX/"))
+        part = next(part for part in parts if part in ("docProps/core.xml", "meta.xml") or part.endswith(".opf"))
+        root = _parse_part(package, part)
+    values: dict[str, list[str]] = defaultdict(list)
+    for element in root.iter():
+        if text := (element.text or "").strip():
+            values[name(element)].append(text)
+
+    def first(*names: str) -> str:
+        return next((value for each in names for value in values[each]), "")
+
+    return Properties(
+        title=first("title"),
+        author=first("initial-creator") or ", ".join(values["creator"]),  # OpenDocument's creator is the last editor.
+        description=re.sub("<[^<>]*>", " ", first("description")),
+        keywords=",".join(values["keywords"] + values["keyword"] + values["subject"]),
+        # An editor states the language of its menus, and only a publisher that of the text.
+        language=first("language") if part.endswith(".opf") else "",
+        modified_at=parse_date(first("modified", "date", "created", "creation-date")),
+    )
+
+
+def _properties_of_ole(body: bytes) -> Properties:
+    with OleFileIO(BytesIO(body)) as container:
+        stated = container.get_metadata()
+    title, author, description, keywords = (
+        value.decode(_code_page(stated.codepage), "replace") if isinstance(value, bytes) else value or ""
+        for value in (stated.title, stated.author, stated.comments, stated.keywords)
+    )
+    saved = stated.last_saved_time
+    date = saved.replace(tzinfo=UTC) if saved and saved.year > 1980 else None
+    return Properties(title, author, description, keywords, modified_at=date)
+
+
+def _properties_of_rtf(body: bytes) -> Properties:
+    info = body.partition(rb"{\info")[2][:50_000]
+    page = re.search(rb"\\ansicpg\d+", body[:1000])
+
+    def value(word: bytes) -> str:
+        if not (found := re.search(_RTF_VALUE % word, info, re.DOTALL)):
+            return ""
+        # A value is RTF itself, with escapes in the file's code page.
+        blocks = anydoc.to_document(rb"{\rtf1\ansi%b %b}" % (page[0] if page else b"", found[1]), "rtf").blocks
+        return "".join(inline.text or "" for block in blocks for inline in block.content or ())
+
+    revised = _RTF_DATE.search(info)
+    date = parse_date(b"-".join(revised.groups()).decode()) if revised else None
+    return Properties(value(b"title"), value(b"author"), value(b"doccomm"), value(b"keywords"), modified_at=date)

@@ -1,4 +1,4 @@
-"""HTML. The page is parsed once, and then taken apart in place: head, links, furniture, text, article."""
+"""HTML. The page is parsed once, and then taken apart in place: head, links, boilerplate, text, article."""
 
 from time import thread_time
 
@@ -8,10 +8,9 @@ from engine.errors import PardosaError, UnreadableError
 from engine.model import Link
 from pipelines.extractors.content import Content
 from pipelines.extractors.decoding import decode
-from pipelines.extractors.html import disguises, furniture, rendering
-from pipelines.extractors.html.article import article_lines
-from pipelines.extractors.html.head import Head
+from pipelines.extractors.html import boilerplate, hidden_text, rendering
 from pipelines.extractors.html.links import Resolver, find_links
+from pipelines.extractors.html.metadata import Metadata
 from pipelines.extractors.limits import MAX_DESCRIPTION, MAX_LABELS, MAX_LINKS, MAX_NESTING, MAX_PARSING, MAX_TAGS
 from pipelines.extractors.lines import label, split_lines, text_cut
 from pipelines.extractors.source import Source
@@ -36,36 +35,36 @@ def read(source: Source) -> Content:
     markup, encoding = decode(source.url, source.body, source.content_type)
     document = _parse(markup, source.media_type)
     resolver = Resolver(source.url, document, encoding)
-    head = Head(document, resolver)
+    head = Metadata(document, resolver)
     if source.links_only:
         rendering.visible_part(document)
         return _addressed(source, head, find_links(document, resolver, head.links))
     too_deep = tags > MAX_NESTING and bool(document.xpath(_TOO_DEEP))
     scripts = document.select("script")
-    forwards_by_script = disguises.forwards_at_once(scripts)
+    forwards_by_script = hidden_text.forwards_at_once(scripts)
     has_password_field = any((field.attr("type") or "").lower() == "password" for field in document.select("input"))
 
     page = rendering.visible_part(document)
     links = find_links(document, resolver, head.links)
     if source.ignore:
         page.remove(source.ignore)
-    styled = disguises.styled_elements(page)
-    invisible_text = "" if too_deep else disguises.invisible_text(page, styled, head.styles)
-    chosen = furniture.outermost(page.select(source.content)) if source.content else []
+    styled = hidden_text.styled_elements(page)
+    invisible_text = "" if too_deep else hidden_text.invisible_text(page, styled, head.styles)
+    chosen = rendering.outermost(page.select(source.content)) if source.content else []
     for part in chosen or [page]:
         if part.closest("[data-nosnippet]"):
             part.wrap_children(Element("div", {"data-nosnippet": ""}))
     if chosen:
         page, aside = Element("div", children=[Element("div", children=[part]) for part in chosen]), page
     else:
-        aside = Element("div") if too_deep else furniture.take_out(page)
+        aside = Element("div") if too_deep else boilerplate.take_out(page)
 
     headings = [] if too_deep else rendering.headings(page)
     alt_text = rendering.alt_texts(page)
     text = rendering.render(page)
     lines = split_lines(text)
     unquotable = rendering.unquotable(page)
-    article = None if chosen or too_deep else article_lines(page, lines, headings, styled)
+    article = None if chosen or too_deep else boilerplate.article_lines(page, lines, headings, styled)
     if unquotable and article:
         # A line that lost some clutter may hold part of a stretch, which could no longer be recognised.
         article = tuple(filter(set(lines).__contains__, article)) or None
@@ -98,7 +97,7 @@ def read(source: Source) -> Content:
     )
 
 
-def _addressed(source: Source, head: Head, links: list[Link]) -> Content:
+def _addressed(source: Source, head: Metadata, links: list[Link]) -> Content:
     return Content(
         content_type=source.media_type,
         links=tuple(links[:MAX_LINKS]),
@@ -126,4 +125,4 @@ def _is_shell(lines: list[str], scripts: list[Element], markup: str) -> bool:
     programs = [script for script in scripts if "json" not in (script.attr("type") or "")]
     words = [line for line in lines if "javascript" not in line.lower() and not line.lower().startswith("loading")]
     size = sum(map(len, words))
-    return bool(programs) and (size == 0 or (size < _SHELL_TEXT and disguises.has_empty_mount(markup)))
+    return bool(programs) and (size == 0 or (size < _SHELL_TEXT and hidden_text.has_empty_mount(markup)))

@@ -4,7 +4,6 @@ import re
 
 from turbohtml import Document, Element, Text
 
-from pipelines.extractors.html.furniture import outermost
 from pipelines.extractors.limits import MAX_LABELS
 from pipelines.extractors.lines import CELL_END, label, split_lines
 
@@ -77,6 +76,19 @@ def headings(page: Element) -> list[str]:
 def alt_texts(root: Element) -> list[str]:
     described = root.iter_elements(("img", "area", "input"))
     return list(filter(None, dict.fromkeys(label(element.attr("alt"), 2000) for element in described)))
+
+
+def outermost(elements: list[Element]) -> list[Element]:
+    everything = set(elements)
+    return [element for element in elements if everything.isdisjoint(element.ancestors)]
+
+
+def visible_size(element: Element) -> int:
+    return len(element.text.encode("utf-8", "replace").translate(None, b" \t\n\r"))
+
+
+def link_size(element: Element) -> int:
+    return len("".join([a.text for a in element.select("a")]).encode("utf-8", "replace").translate(None, b" \t\n\r"))
 
 
 def _heading(element: Element) -> str:

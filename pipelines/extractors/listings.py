@@ -1,7 +1,9 @@
-"""RSS, Atom and JSON feeds, read for the pages that they announce."""
+"""Sitemaps (XML, index and plain text) and feeds (RSS, Atom and JSON), read for the URLs that they list."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from engine import urls
@@ -10,13 +12,15 @@ from engine.model import Listed
 from pipelines.extractors import sniffing
 from pipelines.extractors.content import Content
 from pipelines.extractors.dates import parse_date
-from pipelines.extractors.decoding import decode
+from pipelines.extractors.decoding import child_texts, decode, name, parse_xml
+from pipelines.extractors.limits import MAX_LISTED
 from pipelines.extractors.lines import label
-from pipelines.extractors.sitemap import listing
 from pipelines.extractors.source import Source
-from pipelines.extractors.xml_tree import child_texts, name, parse_xml
+
+_URL_LINE = re.compile(r"(?:^|(?<=\r))[ \t]*(https?://[^\r\n\t]+)", re.M | re.I)
 
 TYPES = (
+    sniffing.SITEMAP,
     "application/rss+xml",
     "application/x-rss+xml",
     "application/atom+xml",
@@ -28,16 +32,54 @@ _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 
 
 def read(source: Source) -> Content:
+    if source.media_type == sniffing.SITEMAP:
+        return _listing(source.media_type, _sitemap_entries(source))
+    return _read_feed(source)
+
+
+def is_url_list(source: Source) -> bool:
+    """Scripts that print such a list often leave the type at its default, HTML."""
+    return source.media_type == "text/plain" or source.body[:100].lstrip(b"\xef\xbb\xbf \r\n").startswith(b"http")
+
+
+def read_url_list(source: Source) -> Content:
+    text, _ = decode(source.url, source.body, source.content_type, markup=False)
+    found = (urls.normalise(line[1]) for line in _URL_LINE.finditer(text))
+    return _listing("text/plain", (Listed(url) for url in found if url))
+
+
+def _listing(media_type: str, entries: Iterable[Listed], title: str = "") -> Content:
+    first = list(islice(entries, MAX_LISTED + 1))
+    distinct: dict[str, Listed] = {}
+    for entry in first[:MAX_LISTED]:
+        distinct.setdefault(entry.url, entry)
+    cut = f"entries beyond {MAX_LISTED:,}" if len(first) > MAX_LISTED else None
+    return Content(content_type=media_type, title=title, listed=tuple(distinct.values()), cut=cut)
+
+
+def _sitemap_entries(source: Source) -> Iterator[Listed]:
+    root = parse_xml(source)
+    is_index = name(root) == "sitemapindex"
+    for entry in root:
+        if (kind := name(entry)) in ("url", "sitemap"):
+            fields = child_texts(entry)
+            location = fields.get("loc") or (entry.text or "").strip()
+            if location and (url := urls.resolve(source.url, location)):
+                date = fields.get("lastmod") or entry.findtext("{*}news/{*}publication_date")
+                yield Listed(url, parse_date(date), is_index or kind == "sitemap")
+
+
+def _read_feed(source: Source) -> Content:
     if source.media_type == sniffing.JSON_FEED:
         return _read_json(source)
     root = parse_xml(source)
     if name(root) not in ("rss", "rdf", "feed", "entry"):
         raise UnreadableError("not a feed")
     title = root.findtext("{*}title") or root.findtext("{*}channel/{*}title")
-    return listing(source.media_type, _entries(source.url, root), label(title))
+    return _listing(source.media_type, _feed_entries(source.url, root), label(title))
 
 
-def _entries(feed_url: str, root: Any) -> Iterator[Listed]:
+def _feed_entries(feed_url: str, root: Any) -> Iterator[Listed]:
     for entry in root.iter("{*}item", "{*}entry"):
         link, address = _page_link(entry)
         if address and (url := urls.resolve(_base(feed_url, link), address)):
@@ -78,7 +120,7 @@ def _read_json(source: Source) -> Content:
         for item in feed["items"]
         if (url := _json_url(source.url, item))
     )
-    return listing(source.media_type, entries, label(_string(feed, "title")))
+    return _listing(source.media_type, entries, label(_string(feed, "title")))
 
 
 def _json_url(feed_url: str, item: object) -> str | None:

@@ -23,7 +23,7 @@ _REFRESH = re.compile(r"\s*(\d{1,9}|(?=\.))[\d.]*(?:[\s;,]+(?:url\s*=\s*)?(?:'([
 _INSTANT = 1  # Seconds.
 
 
-class Head:
+class Metadata:
     def __init__(self, document: Document, resolver: Resolver) -> None:
         self._document = document
         self._meta = _meta_values(document)

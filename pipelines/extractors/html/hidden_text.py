@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from turbohtml import Element
 
-from pipelines.extractors.html.furniture import outermost
+from pipelines.extractors.html.rendering import outermost
 
 _OUT_OF_SIGHT = re.compile(
     r"(?:^|;)(?:font-size:[01](?:\.\d+)?(?:px|pt)|font-size:0(?:em|rem|%)?|(?:text-indent|left|top|margin-left):-\d{4,}\w*"
