@@ -15,7 +15,7 @@ from pipelines.extractors.formats import extract
 from pipelines.extractors.spam import spam_reasons
 from pipelines.extractors.walls import looks_like
 
-TARGET = 0.93
+TARGET = 0.95
 
 
 def shingles(text: str) -> Counter[tuple[str, ...]]:

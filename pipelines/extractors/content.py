@@ -1,9 +1,12 @@
-"""What every format's reader returns: one document, before anything is known about its site."""
+"""What every format's reader returns: one document, before anything is known about its site.
+
+Crawl states store it by field name, so a field keeps its name and a new one needs a default.
+"""
 
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from engine.model import Directives, Link, Listed
+from engine.model import Directives, Link, Listed, PageKind, Section
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -12,7 +15,7 @@ class Content:
     title: str = ""
     lines: tuple[str, ...] = ()  # All text that is not clearly a menu or footer, one block each.
     article: tuple[str, ...] | None = None  # The lines that are the main content. None means all of them.
-    furniture: tuple[str, ...] = ()  # The rest of the visible text.
+    furniture: tuple[str, ...] = ()  # The boilerplate: the rest of the visible text.
     headings: tuple[str, ...] = ()
     alt_text: tuple[str, ...] = ()
     description: str = ""
@@ -32,3 +35,8 @@ class Content:
     cut: str | None = None  # Which limit truncated the document.
     listed: tuple[Listed, ...] | None = None  # Not None for a sitemap or a feed.
     unquotable: tuple[str, ...] = ()  # Stretches of `lines` that `data-nosnippet` keeps out of snippets.
+    menus: tuple[str, ...] = ()  # The lines of the boilerplate whose change is no change of this page.
+    published_at: datetime | None = None
+    kind: PageKind = "page"
+    site_name: str = ""  # As the page declares it.
+    sections: tuple[Section, ...] = ()  # Their line numbers count in `lines`.

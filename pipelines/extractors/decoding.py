@@ -5,17 +5,22 @@ import re
 from html import escape, unescape
 from typing import Any
 
+from frostwork.encoding import autodetect_encoding
 from lxml import etree
-from w3lib.encoding import html_body_declared_encoding, html_to_unicode, read_bom, to_unicode
+from w3lib.encoding import (
+    html_body_declared_encoding,
+    http_content_type_encoding,
+    read_bom,
+    resolve_encoding,
+    to_unicode,
+)
 
 from engine.errors import UnreadableError
 from pipelines.extractors.limits import MAX_TAGS
 from pipelines.extractors.source import Source
 
-_WESTERN = "cp1252"
-_NON_ASCII_RUN = re.compile(r"[\x80-\U0010ffff]+")
-_WORD = re.compile(r"[^\W\d_]{3,}")
-_SAMPLE = 200_000
+_NON_ASCII = re.compile(r"[^\x00-\x7f]")
+_ALL_ACCENTS = re.compile(r"[^\x00-\x7f\s–—…•·]{5}")
 
 _FIRST_ELEMENT = re.compile(r"<!--.*?(?:-->|\Z)|<!DOCTYPE[^>\[]*\[.*?(?:\]\s*>|\Z)|(<[^\W\d])", re.S | re.I)
 _LOOSE_AMPERSAND = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x\w+);)(\w+;)?", re.S)
@@ -23,78 +28,34 @@ _LOOSE_AMPERSAND = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot
 
 def decode(url: str, body: bytes, content_type: str, *, markup: bool = True) -> tuple[str, str]:
     """The text, and the Python name of its encoding. Only `markup` can declare its own."""
-    # A comment hides what only looks like a meta tag, in a text file about HTML for example.
-    shield = b"" if markup or read_bom(body)[0] or b"<" not in body else b"<!--"
-    encoding, text = html_to_unicode(content_type, shield + body.replace(b">", b" ") if shield else body, url=url)
-    if shield:
-        text = to_unicode(body, encoding)
-    if not read_bom(body)[0] and _is_doubtful(body, text, encoding):
-        declared = html_body_declared_encoding(body) if markup else None
-        encoding, text = _likeliest(url, body, encoding, declared) or (encoding, text)
+    encoding, mark = read_bom(body)
+    if not encoding:
+        declared = (http_content_type_encoding(content_type), html_body_declared_encoding(body) if markup else None)
+        encoding = _likeliest(url, body, list(filter(None, declared)))
+    text = to_unicode(body[len(mark or b"") :], encoding)
     return text, codecs.lookup(encoding).name if encoding != "replacement" else "utf-8"
 
 
-def _is_doubtful(body: bytes, text: str, encoding: str) -> bool:
-    if encoding == "utf-8":
-        return "\ufffd" in text
-    return not body.isascii() or encoding.startswith("utf-16")
-
-
-def _likeliest(url: str, body: bytes, encoding: str, declared: str | None) -> tuple[str, str] | None:
-    sample = body if len(body) <= _SAMPLE else body[:_SAMPLE].rpartition(b" ")[0] or body
-    if encoding.startswith("utf-16"):
-        if b"\0" in sample or b"<" not in sample[:100]:
-            return None
-        better = declared or "utf-8"
-    elif _is_utf8(body):
-        # Text in any other encoding is almost never valid UTF-8 by chance, unless it is very short.
-        if declared != "utf-8" and declared and encoding != _WESTERN and len(_non_ascii(sample.decode())) < 4:
-            return None
-        better = "utf-8"
-    else:
-        better = declared or encoding
-        faults = _faults(sample, encoding)
-        if faults < 0.25:
-            # Many single-byte encodings read any bytes as letters, so only the detector can tell two apart.
-            if better == encoding or not _alike(sample, better, _detected(url, sample)):
-                return None
-        elif better == encoding or _faults(sample, better) > faults / 2:
-            better = _detected(url, sample)
-            if faults < 0.5 or _faults(sample, better) > faults / 4:
-                return None
-    return better, to_unicode(body, better)
-
-
-def _faults(body: bytes, encoding: str) -> float:
-    """How much of the text beyond ASCII cannot be right, from 0 to 1."""
-    text = to_unicode(body, encoding)
-    if not (strange := _non_ascii(text)):
-        return 0
-    share = strange.count("\ufffd") / len(strange)
-    if encoding == _WESTERN:
-        # Western words have an accent here and there. A run of them is some other script.
-        share += sum(len(run) for run in _NON_ASCII_RUN.findall(text) if _WORD.search(run)) / len(strange)
-    return share
-
-
-def _detected(url: str, body: bytes) -> str:
-    return html_to_unicode(None, b"<!--" + body.replace(b">", b" "), url=url)[0]
-
-
-def _alike(body: bytes, one: str, other: str) -> bool:
-    return to_unicode(body, one) == to_unicode(body, other)
-
-
-def _non_ascii(text: str) -> str:
-    return "".join(_NON_ASCII_RUN.findall(text))
-
-
-def _is_utf8(body: bytes) -> bool:
-    try:
-        body.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
+def _likeliest(url: str, body: bytes, declared: list[str]) -> str:
+    """The first declared encoding, as in a browser, unless Firefox's detector shows it to be wrong."""
+    if declared and declared[0].startswith("utf-16"):
+        if b"\0" in body or b"<" not in body[:100]:
+            return declared[0]
+        declared = declared[1:]
+    if declared and body.isascii():
+        return declared[0]
+    detected = resolve_encoding(autodetect_encoding(body, url=url)) or "utf-8"
+    if detected == "utf-8" or not declared:
+        return detected
+    texts = {encoding: to_unicode(body, encoding) for encoding in (*declared, detected)}
+    if texts[detected] in map(texts.get, declared):
+        return detected
+    for encoding in declared:
+        # Servers declare Latin-1 by default, and it reads any bytes. But no Western word is all accents.
+        is_default = encoding == "cp1252" and _ALL_ACCENTS.search(texts[encoding])
+        if not is_default and 4 * texts[encoding].count("\ufffd") < len(_NON_ASCII.findall(texts[encoding])):
+            return encoding
+    return detected
 
 
 def parse_xml(source: Source) -> Any:

@@ -50,16 +50,16 @@ def digest(record: Record) -> int:
     flags = f"{record.noarchive} {record.nosnippet} {record.private}"
     limits = (record.max_snippet, record.unavailable_after, *(it for it in record.unquotable if it in record.body))
     labels = (record.title, description_of(record), record.author, flags, *map(str, filter(None, limits)))
-    return _hash((*labels, "\n".join(record.meta_keywords), "\n".join(record.alt_text), record.body))
+    asides = (template.mask(line, True) for line in template.asides_and_menus(record)[0])
+    return _hash((*labels, "\n".join(record.meta_keywords), "\n".join(record.alt_text), record.body, *asides))
 
 
 def text_digest(record: Record) -> int | None:
     """Equal for pages with the same title and visible text, whatever the profile has learnt, and clocks aside."""
     if len(record.body) < _FEWEST_FOR_EXACT:
         return None
-    lines, _, boilerplate = template.parts(record)
-    text = "\n".join(template.mask_stamps(lines))
-    return _hash((record.title, text, "\n".join(template.mask_stamps(boilerplate)), "\n".join(record.alt_text)))
+    tiers = (template.parts(record).lines, *template.asides_and_menus(record))
+    return _hash((record.title, *("\n".join(template.mask_stamps(tier)) for tier in tiers), "\n".join(record.alt_text)))
 
 
 def sketch(record: Record) -> tuple[int, ...]:

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from unicodedata import normalize
+from urllib.parse import unquote
+
+from turbohtml.detect import normalize
 
 from pipelines.extractors.limits import MAX_KEYWORDS, MAX_LABEL, MAX_TEXT
 
@@ -37,6 +39,12 @@ def label(text: str | None, limit: int = MAX_LABEL) -> str:
     if not text.isprintable():
         text = _CONTROLS.sub("", text).replace("\xad", "").replace("\ufeff", "").strip()
     return text if len(text) <= limit else shorten(text, limit)
+
+
+def address_in(reference: str) -> str:
+    """The address of a mailto: or tel: link, and nothing for any other."""
+    scheme, _, rest = reference.strip().partition(":")
+    return label(unquote(rest.partition("?")[0])) if scheme.lower() in ("mailto", "tel") else ""
 
 
 def as_keywords(words: Iterable[str]) -> tuple[str, ...]:

@@ -82,7 +82,9 @@ def read_message(url: str, raw: bytes) -> Mail:
         title=label(subject) or "(no subject)",
         author=_author(sender),
         keywords=as_keywords(keywords.split(",")),
+        published_at=parse_date(date),
         modified_at=parse_date(date),
+        kind="article",
         cut=text_cut(text),
     )
     return Mail(name.strip("<>"), identity, _with_text(content, lines))

@@ -124,7 +124,7 @@ def _content(fields: dict[str, list[str]], identifier: str) -> Content:
         keywords=as_keywords(subjects),
         author=label("; ".join(dict.fromkeys(fields["creator"])) or people),
         language=next((each for each in fields["language"] if re.fullmatch(r"[a-z]{2}([-_]\w+)?", each)), None),
-        modified_at=min(filter(None, map(parse_date, fields["date"])), default=None),
+        published_at=min(filter(None, map(parse_date, fields["date"])), default=None),
     )
 
 

@@ -7,13 +7,13 @@ from itertools import filterfalse, islice
 from typing import TypedDict
 
 from engine import urls
-from engine.model import Directives, LinkKind, Record
-from pipelines.extractors import template, words
+from engine.model import Directives, LinkKind, PageKind, Record, Section
+from pipelines.extractors import documents, template, words
 from pipelines.extractors.content import Content
 from pipelines.extractors.directives import combine
 from pipelines.extractors.limits import MAX_LABEL, MAX_LABELS
 from pipelines.extractors.lines import label, shorten
-from pipelines.extractors.profile import SiteProfile
+from pipelines.extractors.profile import TITLE_SEPARATOR, SiteProfile
 from pipelines.extractors.spam import spam_reasons
 from pipelines.extractors.words import language_of
 
@@ -21,6 +21,7 @@ FIRST_LINES = 20
 _QUOTED_LINES = 200  # Bounds the search for stretches.
 _RECOGNISABLE = 20  # Characters.
 _CLOCK_SKEW = timedelta(days=1)
+_JUST_NOW = timedelta(minutes=2)
 
 _SUMMARY_LENGTH = 300
 _SUMMARY_ENOUGH = 160
@@ -30,6 +31,9 @@ _SENTENCE_ENDS = tuple(".!?…。！？؟।")
 class _Text(TypedDict):
     """The fields that depend on the site's profile."""
 
+    own_title: str
+    site_name: str
+    sections: tuple[Section, ...]
     body: str
     boilerplate: str
     first_heading: str
@@ -50,16 +54,20 @@ def build_record(
     last_modified: datetime | None,
     directives: Directives,
     private: bool,
+    listed_at: datetime | None = None,
 ) -> Record:
+    """`last_modified` is the server's date for the URL, and `listed_at` the one that a feed or a sitemap gave it."""
     directives = combine(directives, content.directives)
-    dates = (content.modified_at, last_modified)
+    published_at, modified_at = _dates(content, (listed_at, last_modified), fetched_at)
+    title = content.title or next(iter(content.headings), "")
     language = language_of(content.language, content.article or content.lines or (content.title,))
     unquotable = content.unquotable if len(content.unquotable) <= MAX_LABELS else ()
     return Record(
         url=url,
         host=urls.host(url),
         scheme=urls.scheme(url),
-        title=content.title or next(iter(content.headings), ""),
+        title=title,
+        kind=(kind := _kind(content, published_at)),
         meta_keywords=content.keywords,
         author=content.author,
         alt_text=content.alt_text,
@@ -68,7 +76,8 @@ def build_record(
         content_type=content.content_type,
         size=size,
         fetched_at=fetched_at,
-        modified_at=next((date for date in dates if date and date <= fetched_at + _CLOCK_SKEW), None),
+        published_at=published_at,
+        modified_at=modified_at,
         noarchive=directives.noarchive,
         nosnippet=directives.nosnippet or unquotable != content.unquotable,
         max_snippet=directives.max_snippet,
@@ -76,7 +85,7 @@ def build_record(
         unavailable_after=directives.unavailable_after,
         private=private,
         spam=spam_reasons(content),
-        **_text(content, language, profile),
+        **_text(content, title, kind, language, profile),
     )
 
 
@@ -93,8 +102,11 @@ def refine(record: Record, profile: SiteProfile) -> Record:
         headings=record.headings,
         description=description_of(record),
         keywords=record.meta_keywords,
+        menus=tuple(template.asides_and_menus(record)[1]),
+        site_name=record.site_name,
+        sections=template.sections_with_template(record),
     )
-    return replace(record, **_text(content, record.language, profile))
+    return replace(record, **_text(content, record.title, record.kind, record.language, profile))
 
 
 def description_of(record: Record) -> str:
@@ -102,9 +114,48 @@ def description_of(record: Record) -> str:
     return "" if record.summary == summarise(record.first_lines, record.headings) else record.summary
 
 
-def _text(content: Content, language: str | None, profile: SiteProfile) -> _Text:
+def _dates(
+    content: Content, reported: Iterable[datetime | None], fetched_at: datetime
+) -> tuple[datetime | None, datetime | None]:
+    """When it was published and changed. Others' dates often tell of a rebuild, so serve only an undated page."""
+    published = content.published_at
+    if published and published > fetched_at + _CLOCK_SKEW:
+        published = None
+    # A server that makes each page on request stamps it with the present time, which tells nothing.
+    dates = (content.modified_at, *(() if published else reported))
+    modified = next((date for date in dates if date and date < fetched_at - _JUST_NOW), None)
+    return published, modified if not (published and modified) or modified.date() >= published.date() else None
+
+
+def _kind(content: Content, published_at: datetime | None) -> PageKind:
+    if content.content_type in documents.TYPES:
+        return "document"
+    return "page" if content.kind == "article" and not published_at else content.kind
+
+
+def _titles(title: str, heading: str, declared: str, kind: PageKind, profile: SiteProfile) -> tuple[str, str]:
+    """The page's own title, and the site's name."""
+    if kind == "document":
+        return heading if heading and profile.is_stock_title(title) else title, ""
+    site = declared if declared and declared in title else profile.site_name_in(title) or declared
+    own = title
+    if site and title.endswith(site) and (gaps := list(TITLE_SEPARATOR.finditer(rest := title.removesuffix(site)))):
+        own = rest[: gaps[-1].start()] if gaps[-1].end() == len(rest) else own
+    if own == title and site and title.startswith(site) and (gap := TITLE_SEPARATOR.match(title, len(site))):
+        own = title[gap.end() :]
+    is_shared = profile.is_stock_title(title) or title == site
+    if is_shared and heading and heading not in title and not (kind == "front" and title == site):
+        own = heading
+    return own or title, site
+
+
+def _text(content: Content, title: str, kind: PageKind, language: str | None, profile: SiteProfile) -> _Text:
     lines = content.lines
     moved = template.template_positions(lines, *profile.template())
+    if moved and content.headings and content.headings[0] in title and not profile.is_stock_title(title):
+        # Other pages may link to this one so often that its heading looks like template.
+        name = _titles(title, "", content.site_name, kind, profile)[0]
+        moved = {at for at in moved if lines[at] != name or name not in content.headings[:1]}
     kept: Sequence[str] = [line for at, line in enumerate(lines) if at not in moved] if moved else lines
     gone = {lines[at] for at in moved}.difference(kept) if moved else set()
     body = "\n".join(kept)
@@ -120,9 +171,15 @@ def _text(content: Content, language: str | None, profile: SiteProfile) -> _Text
         (" ".join(headings[1:60]), 1.0),
         (" ".join((description, *content.keywords[:10], *first_lines[:3]))[:400], 0.5),
     )
+    own_title, site_name = _titles(
+        title, next(_quotable(headings[:1], content.unquotable), ""), content.site_name, kind, profile
+    )
     return _Text(
+        own_title=own_title,
+        site_name=site_name,
+        sections=template.sections_without(content.sections, moved) if moved else content.sections,
         body=body,
-        boilerplate=template.join_boilerplate(content.furniture, lines, moved),
+        boilerplate=template.join_boilerplate(content.furniture, content.menus, lines, moved),
         first_heading=headings[0] if headings else "",
         headings=headings,
         first_lines=first_lines,

@@ -7,16 +7,18 @@ A stamp is a line that changes by itself, such as a clock or a hit counter. A pr
 """
 
 import re
+from bisect import bisect
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import compress, zip_longest
+from itertools import compress, filterfalse, zip_longest
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from engine.model import Record
+from engine.model import Record, Section
 
 HEAD, TAIL = 150, 60  # Lines of a long page that may be template.
+_BEFORE_MENUS = "\t"
 _NEAR_EDGE = 2  # Lines of its own, such as a breadcrumb, that a page may have outside its template.
 _BLOCK = 60  # Characters. Less than this amid the content is a recurring heading or a line of code.
 _FACT = re.compile(r"[^:\t]{1,30}(?::\s|\t)[^\t]{1,40}")
@@ -90,23 +92,49 @@ def template_positions(lines: Sequence[str], common: frozenset[int], sectional: 
     return moved if len(moved) < len(lines) else set()
 
 
-def join_boilerplate(boilerplate: Sequence[str], lines: Sequence[str], moved: set[int]) -> str:
+def join_boilerplate(boilerplate: Sequence[str], menus: Sequence[str], lines: Sequence[str], moved: set[int]) -> str:
+    text = "\n".join(
+        (*filterfalse(set(menus).__contains__, boilerplate), _BEFORE_MENUS, *menus) if menus else boilerplate
+    )
     if not moved:
-        return "\n".join(boilerplate)
+        return text
     numbered = [""] * (max(moved) + 1)
     for at in moved:
         numbered[at] = lines[at]
-    return "\n".join(boilerplate) + "\n\n" + "\n".join(numbered)
+    return text + "\n\n" + "\n".join(numbered)
 
 
 def parts(record: Record) -> Parts:
-    boilerplate, _, learnt = record.boilerplate.partition("\n\n")
+    asides, menus = asides_and_menus(record)
+    learnt = record.boilerplate.partition("\n\n")[2]
     body = record.body.split("\n") if record.body else []
     if not learnt:
-        return Parts(body, [], boilerplate.splitlines())
+        return Parts(body, [], asides + menus)
     numbered, rest = learnt.split("\n"), iter(body)
     lines = [line or next(rest, "") for line in numbered]
-    return Parts([*filter(None, lines), *rest], list(filter(None, numbered)), boilerplate.splitlines())
+    return Parts([*filter(None, lines), *rest], list(filter(None, numbered)), asides + menus)
+
+
+def asides_and_menus(record: Record) -> tuple[list[str], list[str]]:
+    lines = record.boilerplate.partition("\n\n")[0].splitlines()
+    at = lines.index(_BEFORE_MENUS) if _BEFORE_MENUS in lines else len(lines)
+    return lines[:at], lines[at + 1 :]
+
+
+def sections_without(sections: Sequence[Section], moved: set[int]) -> tuple[Section, ...]:
+    """The sections as they lie in the body once these lines have left it."""
+    gone = sorted(moved)
+    return tuple(
+        Section(it.title, it.anchor, it.line - bisect(gone, it.line)) for it in sections if it.line not in moved
+    )
+
+
+def sections_with_template(record: Record) -> tuple[Section, ...]:
+    """The sections as they lie in `parts(record).lines`."""
+    numbered = record.boilerplate.partition("\n\n")[2].split("\n")
+    # For each learnt line, how many lines of the body come before it.
+    after = [at - count for count, at in enumerate(compress(range(len(numbered)), numbered))]
+    return tuple(Section(it.title, it.anchor, it.line + bisect(after, it.line)) for it in record.sections)
 
 
 def _is_price(line: str) -> bool:
@@ -155,6 +183,15 @@ def mask(line: str, outermost: bool = False) -> str:
     if not cued and changes == 1 and 0 < len(_LETTERS.findall(blanked)) < 3 and not blanked.startswith("time"):
         return line
     return blanked if changes else line
+
+
+@lru_cache(maxsize=512)
+def is_only_a_time(line: str) -> bool:
+    """Whether it holds a date, a clock or a year of copyright, and hardly anything else."""
+    if len(line) > _LONGEST_STAMP or not _DIGIT.search(line):
+        return False
+    blanked, changes = _VOLATILE.subn("", lower := line.lower())
+    return "©" in lower or "copyright" in lower or (changes > 0 and sum(map(len, _LETTERS.findall(blanked))) < 5)
 
 
 def is_stamp(masked_line: str) -> bool:

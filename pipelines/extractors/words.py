@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
-from itertools import chain, filterfalse, islice
+from itertools import filterfalse, islice
 from math import log
 from operator import mul
 from unicodedata import normalize
@@ -39,6 +39,8 @@ _ALIASES = _DETECTED | {"ger": "de", "fre": "fr", "zho": "zh", "nb": "no", "nn":
 _CONFIDENT = LanguageDetection(threshold=0.5, allowed=frozenset(_DETECTED))
 _TAG = re.compile(r"\s*([a-z]{2,3})(?![a-z])")
 _LANGUAGE_SAMPLE = 600  # Characters.
+_PROSE_SHARE = 0.18  # Of function words. Prose has about twice as many.
+_FEWEST_TO_OVERRULE = 10  # Words.
 _OTHER_SCRIPT = re.compile(r"[\u0370-\u1dff\u3040-\ud7ff]+")
 _RUSSIAN_LETTER, _NOT_RUSSIAN_LETTER = re.compile("[ыэё]"), re.compile("[іўәғқңөүұ]")
 _KANA = re.compile(r"[\u3041-\u30fa]")
@@ -96,7 +98,7 @@ def weightiest(
             bonuses[word] = bonuses.get(word, 0) + bonus
     prominent = [_DAMPED[counts.pop(word, 0)] + bonus for word, bonus in bonuses.items()]
     found = [*bonuses, *counts]
-    weights = list(map(mul, chain(prominent, map(_DAMPED.__getitem__, counts.values())), rarities(found)))
+    weights = list(map(mul, prominent + [_DAMPED[count] for count in counts.values()], rarities(found)))
     heaviest = map(found.__getitem__, sorted(range(len(found)), key=weights.__getitem__, reverse=True))
     meaningful = filterfalse(str.isdigit, filterfalse(_stop_words(language).__contains__, heaviest))
     return tuple(islice((word for word in meaningful if 1 < len(word) <= _LONGEST and word.strip("_")), WEIGHTY_WORDS))
@@ -132,24 +134,18 @@ _cached_pieces = lru_cache(maxsize=16_384)(_pieces)
 
 
 def language_of(declared: str | None, lines: Sequence[str]) -> str | None:
-    """What the page declares, unless that is a template's default English above text in another script."""
+    """What the page declares, unless its text is plainly in another language: templates declare one for every page."""
     code = _ALIASES.get(match[1], match[1]) if (match := _TAG.match((declared or "").lower())) else None
-    if code and len(code) == 2 and code != "en":
-        return code
+    code = code if code and len(code) == 2 else None
     # The longest lines are the likeliest to be prose, and not code or names.
-    text = " ".join(line[: _LANGUAGE_SAMPLE // 2] for line in sorted(lines[:60], key=len, reverse=True)[:20])[
-        :_LANGUAGE_SAMPLE
-    ]
+    longest = sorted(lines[:60], key=len, reverse=True)[:20]
+    text = " ".join(line[: _LANGUAGE_SAMPLE // 2] for line in longest)[:_LANGUAGE_SAMPLE]
     foreign = "" if text.isascii() else " ".join(_OTHER_SCRIPT.findall(text))
     if len(foreign) > len(text) * (0.5 if code == "en" else 0.25):
-        if len(_KANA.findall(foreign)) > len(foreign) / 10:
-            return "ja"
-        if _RUSSIAN_LETTER.search(foreign) and not _NOT_RUSSIAN_LETTER.search(foreign):
-            return "ru"
-        return _detect(foreign) or _vote(tokens(foreign))
-    if code == "en":
-        return code
+        return code if code not in (None, "en") else _language_of_script(foreign)
     words = tokens(text)
+    if code:
+        return code if _share(code, words) > _PROSE_SHARE * 2 / 3 else _overruled(code, lines) or code
     if sum(map(_ONLY_ENGLISH.__contains__, words)) > max(1, len(words) / 8):
         return "en"
     voted, detected = _vote(words), _detect(text)
@@ -159,6 +155,33 @@ def language_of(declared: str | None, lines: Sequence[str]) -> str | None:
     ):
         return detected
     return voted
+
+
+def _language_of_script(text: str) -> str | None:
+    if len(_KANA.findall(text)) > len(text) / 10:
+        return "ja"
+    if _RUSSIAN_LETTER.search(text) and not _NOT_RUSSIAN_LETTER.search(text):
+        return "ru"
+    return _detect(text) or _vote(tokens(text))
+
+
+def _overruled(declared: str, lines: Sequence[str]) -> str | None:
+    """The language that the detector finds, if the whole text has its function words and not the declared one's."""
+    text = sample(" ".join([line for line in lines[:200] if len(line) > 30]))
+    words = tokens(text)
+    if len(words) < _FEWEST_TO_OVERRULE or _share(declared, words) > _PROSE_SHARE:
+        return None
+    voted = _vote(words)
+    if not voted or _share(voted, words) < max(_PROSE_SHARE, 2 * _share(declared, words)):
+        return None
+    # A language with no list here may be close to one that has, as Galician is to Spanish.
+    if (declared not in STOP_WORDS and voted != "en") or len("".join(_OTHER_SCRIPT.findall(text))) > len(text) / 50:
+        return None
+    return voted if _detect(text) == voted else None
+
+
+def _share(language: str, words: list[str]) -> float:
+    return sum(map(STOP_WORDS.get(language, frozenset()).__contains__, words)) / max(1, len(words))
 
 
 def _detect(text: str) -> str | None:

@@ -12,14 +12,14 @@ RELATIONS = f"{OPEN_XML}/officeDocument/2006/relationships"
 DUBLIN_CORE = 'xmlns:dc="http://purl.org/dc/elements/1.1/"'
 
 
-def raw_pdf(streams, info="", annotations="", objects=()):
+def raw_pdf(streams, info="", annotations="", objects=(), catalog=""):
     """One page for each stream. `objects` are numbered from 4, and the first is the XObject /X."""
     first = 4 + len(objects)
     kids = " ".join(f"{first + 2 * number} 0 R" for number in range(len(streams)))
     font = "/Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>>>"
     resources = f"/Resources<<{font}{'/XObject<</X 4 0 R>>' if objects else ''}>>"
     tree = f"<</Type/Pages/Kids[{kids}]/Count {len(streams)}/MediaBox[0 0 612 792]{resources}>>"
-    parts = ["<</Type/Catalog/Pages 2 0 R>>", tree, f"<<{info}>>", *objects]
+    parts = [f"<</Type/Catalog/Pages 2 0 R{catalog}>>", tree, f"<<{info}>>", *objects]
     for content in streams:
         parts += [f"<</Type/Page/Parent 2 0 R/Contents {len(parts) + 2} 0 R/Annots[{annotations}]>>", stream(content)]
     body, table = b"%PDF-1.4\n", f"xref\n0 {len(parts) + 1}\n0000000000 65535 f \n"
@@ -72,6 +72,13 @@ def package(members):
         for name, content in members.items():
             archive.writestr(name, content, ZIP_STORED if name == "mimetype" else ZIP_DEFLATED)
     return output.getvalue()
+
+
+def altered(body, members):
+    """A package with these members added, or passed through a function."""
+    with ZipFile(BytesIO(body)) as archive:
+        old = {name: archive.read(name).decode() for name in archive.namelist()}
+    return package(old | {name: new(old[name]) if callable(new) else new for name, new in members.items()})
 
 
 def relations(**targets):
@@ -199,6 +206,18 @@ def compound(streams):
     )
     table = struct.pack(f"<{len(chain)}I", *chain)
     return header.ljust(512, b"\xff") + table.ljust(512, b"\xff") + entries.ljust(512, b"\0") + content
+
+
+def doc_97(text, header):
+    """Only what leads to its header: the lengths of its parts, and a table of one piece."""
+    word = bytearray(1024) + (text + header).encode("utf-16-le")
+    struct.pack_into("<HH", word, 0, 0xA5EC, 193)
+    struct.pack_into("<H28xH", word, 32, 14, 22)
+    struct.pack_into("<3I", word, 0x4C, len(text), 0, len(header))
+    struct.pack_into("<H", word, 0x98, 93)
+    struct.pack_into("<II", word, 0x1A2, 0, 21)
+    pieces = struct.pack("<BI2IHIH", 2, 16, 0, len(text + header), 0, 1024, 0)
+    return compound({"0Table": pieces, "WordDocument": bytes(word)})
 
 
 def doc(title, heading, text, link, flags=0):

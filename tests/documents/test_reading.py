@@ -106,6 +106,65 @@ def test_a_pdf_gets_back_its_title_paragraphs_and_whole_words():
     assert content.furniture == ("Journal of Spiders", "Page 1", "Page 2", "Page 3")
 
 
+def test_a_pdf_keeps_its_page_breaks():
+    content = read(raw_pdf([printed("One.", "Two."), "", printed("Three runs"), printed("on.", "Four.")]))
+    places = [(section.anchor, content.lines[section.line]) for section in content.sections]
+    assert places == [("page=1", "One."), ("page=3", "Three runs on."), ("page=4", "Four.")]
+
+
+@pytest.mark.parametrize(
+    ("lines", "text", "other"),
+    [
+        (["A well-", "known fact."], "A wellknown fact.", ("well-known",)),
+        (["A well-", "known fact is well-known."], "A well-known fact is well-known.", ()),
+        (["A spi-", "der is a spider."], "A spider is a spider.", ()),
+        (["An Anglo-", "Saxon state-of-", "the-art."], "An Anglo-Saxon state-of-the-art.", ()),
+    ],
+)
+def test_a_hyphen_at_the_end_of_a_line_hides_no_word(lines, text, other):
+    content = read(raw_pdf([printed(*lines)]))
+    assert (content.lines, content.alt_text) == ((text,), other)
+
+
+def test_an_accent_printed_over_a_letter_joins_it():
+    shown = r"[(M)-110(\250)443(uller, caf)-110(\264)443(e, gar)-80(\270)413(con, it\264s `so`)]TJ"
+    assert read(raw_pdf([f"BT/F 10 Tf 50 700 Td{shown} ET"])).lines == ("Müller, café, garçon, it´s `so`",)
+
+
+def test_what_was_typed_into_a_form_is_indexed_unless_it_is_a_password():
+    field = "<</Subtype/Widget/FT/Tx/Rect[50 50 200 70]/T({0})/V({0})/Ff {1}>>".format
+    fields = [field("Okafor", 0), field("hunter2", 1 << 13)]
+    form = raw_pdf([printed("Surname:")], "", "4 0 R 5 0 R", fields, "/AcroForm<</Fields[4 0 R 5 0 R]>>")
+    assert read(form).lines == ("Surname:", "Okafor")
+
+
+@pytest.mark.parametrize("info", ["/Title(R Graphics Output)", "/Title(gnuplot plot)/Creator(gnuplot 5.4)"])
+def test_a_title_that_only_names_the_program_gives_way(info):
+    assert read(raw_pdf([printed((18, "Rainfall"), TEXT)], info)).title == "Rainfall"
+
+
+ODF_HEADER = "<s xmlns='x:y'><header><p>Form<s/>HR7</p></header></s>"
+HEADED = {
+    "docx": lambda: makers.altered(sample("docx"), {"word/footer1.xml": "<ftr><p><t>Form H</t><t>R7</t></p></ftr>"}),
+    "odt": lambda: makers.altered(sample("odt"), {"styles.xml": ODF_HEADER}),
+    "rtf": lambda: sample("rtf").replace(rb"\pard\s1", rb"{\header\pard Form HR7\par}\pard\s1"),
+    "doc": lambda: makers.doc_97(f"{TEXT}\r", "Form HR7\r"),
+}
+
+
+@pytest.mark.parametrize("kind", HEADED)
+def test_headers_and_footers_are_found(kind):
+    content = read(HEADED[kind]())
+    assert content.furniture == ("Form HR7",)
+    assert TEXT in content.lines
+
+
+def test_a_sheets_name_and_a_linked_address_are_found():
+    named = makers.altered(sample("xlsx"), {"xl/workbook.xml": lambda xml: xml.replace("Sheet1", "Bursaries")})
+    assert read(named).headings == ("Bursaries",)
+    assert read(makers.docx("Title", "Habits", TEXT, "mailto:ada@example.org")).alt_text == ("ada@example.org",)
+
+
 def test_a_pdf_that_only_forbids_editing_is_read():
     assert TEXT in read(makers.locked(sample("pdf"), "")).lines
 

@@ -16,14 +16,14 @@ def page(body, title="A page", head=""):
     return f"<!doctype html><html><head><title>{title}</title>{head}</head><body>{body}</body></html>"
 
 
-def read(html, content_type="text/html; charset=utf-8", **options):
-    return extract(URL, html.encode() if isinstance(html, str) else html, content_type, **options)
+def read(html, content_type="text/html; charset=utf-8", url=URL, **options):
+    return extract(url, html.encode() if isinstance(html, str) else html, content_type, **options)
 
 
-def record(html, profile=None, last_modified=None):
+def record(html, profile=None, last_modified=None, **more):
     content = read(html) if isinstance(html, str) else html
     facts = {"size": 1, "fetched_at": NOW, "last_modified": last_modified, "directives": Directives(), "private": False}
-    return build_record(URL, content, profile or SiteProfile(), **facts)
+    return build_record(URL, content, profile or SiteProfile(), **facts, **more)
 
 
 def learnt(pages):

@@ -31,6 +31,7 @@ SITEMAP = (
         (RUSSIAN, "cp1251", "koi8-r", "windows-1251"),
         (RUSSIAN, "cp1251", "windows-1251", "koi8-r"),
         (RUSSIAN, "cp1251", "", "utf-8"),
+        (RUSSIAN, "cp1251", "iso-8859-1", ""),
         (RUSSIAN, "utf-16", "utf-8", ""),
         (FRENCH, "utf-8", "iso-8859-1", "utf-8"),
         (FRENCH, "utf-8", "utf-16", "utf-8"),
@@ -150,6 +151,7 @@ PIECES = """<nav> </nav> <main> <h1> </h1> <table> <td> <p> <svg> <title> </titl
     <a_href=x> </a> <div_class=footer> </div> <html_class=ad> <img_alt=é> <pre>
     <math> <p_class=footer> <p_style=font-size:0>
     words 語 &#0; &#xd800; \x1f \x0c <header> <aside> 12:00:01 <template> <input>
+    <h2_id=a> <aside> <time> <ruby> <rt> <b_data-nosnippet> <!--noindex--> <p_data-pagefind-ignore>
     <br> <ul> <li> <form> <urlset> <rss>"""
 
 

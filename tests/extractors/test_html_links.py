@@ -34,6 +34,12 @@ def test_each_kind_of_link():
     ]
 
 
+def test_a_shown_or_cited_pdf_is_followed_but_a_video_is_not():
+    body = "<embed src=a.pdf><object data=b type=application/pdf></object><embed src=c type=video/mp4>"
+    content = read(page(body, head="<meta name=citation_pdf_url content=d.pdf>"))
+    assert sorted(content.links) == [Link(DOCS + name) for name in ("a.pdf", "b", "d.pdf")]
+
+
 def test_a_frameset_gives_its_frames_and_its_fallback():
     content = read("<frameset><frame src=a><noframes><p>See <a href=b>this</a></noframes></frameset>")
     assert {link.url for link in content.links} == {DOCS + "a", DOCS + "b"}

@@ -92,8 +92,67 @@ def test_the_head_gives_description_keywords_author_and_date():
     assert (made.modified_at, made.alt_text) == (datetime(2025, 3, 4, tzinfo=UTC), ("A cat",))
 
 
-def test_a_date_in_the_future_gives_way_to_the_header():
-    assert record(page("x", head="<meta name=date content=2999-01-01>"), last_modified=NOW).modified_at == NOW
+@pytest.mark.parametrize(
+    ("html", "body", "other"),
+    [
+        ("<span>Okafor</span><span>Bursar</span>", "Okafor Bursar", ("OkaforBursar",)),
+        ("<span class=tag>physics</span><span class=tag>maths</span>", "physics maths", ()),
+        ("<span>uni</span><span>versity</span>", "university", ("uni versity",)),
+        (
+            "Okafor<sup>1</sup>, 2<sup>nd</sup>, 2<sup>10</sup>, H<sub>2</sub>O",
+            "Okafor 1, 2nd, 2 10, H2O",
+            ("Okafor1",),
+        ),
+        ("<a href=a>fees</a><a href=b>grants</a>", "fees grants", ()),
+        ("<i class=material-icons>phone</i>call us", "phone call us", ()),
+        ("<b>W</b>ord <span class=drop>O</span><span class=x>nce</span> <a href=a>fee</a>s", "Word Once fees", ()),
+        ("Java<b>Script</b><script>a<b>secretWord</b>Here</script>", "Java Script", ("JavaScript",)),
+        (
+            "<ruby>東<rt>とう</rt></ruby><ruby>京<rp>(<rt>きょう<rp>)</ruby><span>大</span>学",
+            "東京大学",
+            ("とうきょう",),
+        ),
+        ("<a href='MAILTO:a%2Bb@example.org?subject=Hi'>Write</a>", "Write", ("a+b@example.org",)),
+        ("<a href=mailto:a@example.org>a@example.org</a>", "a@example.org", ()),
+    ],
+)
+def test_each_word_that_a_reader_sees_is_found(html, body, other):
+    made = record(page(f"<p>{html}</p>"))
+    assert (made.body, made.alt_text) == (body, other)
+
+
+@pytest.mark.parametrize("padding", [0, 70_000])
+def test_a_declarative_shadow_root_is_read_and_followed(padding):
+    card = "<x-card><template shadowrootmode=open><style>p{}</style><p>Inside <a href=/in>link</a></template></x-card>"
+    content = read(page(f"{card}<template><p>Inert</p></template>{' ' * padding}"))
+    assert (content.lines, [link.url for link in content.links]) == (("Inside link",), ["http://example.org/in"])
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "<!--googleoff: index-->{}<!--googleon: index-->",
+        "<div><!-- googleoff: all --></div>{}<div><!-- googleon: all --></div>",
+        "<!--noindex-->{}<!--/noindex-->",
+        "<!--noindex-->{}<!--endnoindex-->",
+        "<!--htdig_noindex-->{}<!--/htdig_noindex-->",
+        "<noindex>{}</noindex>",
+        "<div class='box robots-nocontent'>{}</div>",
+        "<div data-pagefind-ignore>{}</div>",
+        "<div data-swiftype-index='false'>{}</div>",
+        "<footer data-elastic-exclude>{}</footer>",
+    ],
+)
+def test_text_that_a_site_kept_from_its_last_search_engine_is_left_out(marked):
+    secret = "<h2 id=s>Secret</h2><img src=a alt=Secret><a href=/next>Secret</a><a href=mailto:secret@x.org>Secret</a>"
+    made = record(page(f"<p>Before</p>{marked.format(secret)}<p>After</p>"))
+    assert (made.body, made.links) == ("Before\nAfter", ("http://example.org/next",))
+    assert "secret" not in repr(made).lower()
+
+
+def test_such_marks_can_include_text_again_or_only_keep_it_from_snippets():
+    assert read("<body data-elastic-exclude>No<p data-elastic-include>Yes</p>No").lines == ("Yes",)
+    assert read("<p>A <!--googleoff: snippet-->quiet<!--googleon: snippet--> word").unquotable == ("quiet",)
 
 
 @pytest.mark.parametrize(
@@ -104,6 +163,10 @@ def test_a_date_in_the_future_gives_way_to_the_header():
         ("", "Der Server liest diese Datei beim Start und wartet dann auf die Anfragen.", "de"),
         ("", "Le serveur lit ce fichier au démarrage, puis il attend les requêtes des clients.", "fr"),
         ("en", "Сервер читает этот файл при запуске, а затем ожидает запросы от клиентов.", "ru"),
+        ("en", "Der Server liest diese Datei beim Start und wartet dann auf die Anfragen.", "de"),
+        ("de", "The server reads this file when it starts, and then waits for requests.", "en"),
+        ("en", "Das Kapital und der Staat", "en"),
+        ("gl", "O servidor le este ficheiro ao comezar, e despois agarda polas peticións dos clientes.", "gl"),
         ("", "サーバは起動時にこのファイルを読み込みます。", "ja"),
         ("", "服务器在启动时读取此文件，然后等待请求。", "zh"),
         ("", "pg_ctl 15.2 x86_64", None),

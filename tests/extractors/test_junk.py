@@ -6,6 +6,26 @@ from tests.extractors.pages import learnt, page, paragraphs, prose, read, record
 
 ARTICLE = f"<h1>Spiders</h1>{paragraphs(1, 6)}"
 KEYWORDS = "cheap flights hotels casino poker loans insurance pills watches replica mortgage bonus free best deals buy"
+NAMES = [
+    "Abbott",
+    "Bianchi",
+    "Chen",
+    "Dimitrov",
+    "Eriksen",
+    "Farah",
+    "Gupta",
+    "Haddad",
+    "Ito",
+    "Jones",
+    "Kim",
+    "Lopez",
+    "Meyer",
+    "Novak",
+    "Okafor",
+    "Patel",
+]
+DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"]
+SUBJECTS = ["Maths", "English", "Science", "History", "Maths", "Music", "English", "Games", "Science", "Art"]
 
 
 @pytest.mark.parametrize(
@@ -58,6 +78,10 @@ def test_exact_duplicates_need_the_same_title_and_enough_text_but_not_the_same_p
     [
         (page(f"{ARTICLE}<p>{'cheap flights to paris ' * 40}"), "stuffed keywords"),
         (page(f"{ARTICLE}<p>{(KEYWORDS + ' ') * 12}"), "stuffed keywords"),
+        (page(f"{ARTICLE}<p>{'Best Casino Bonus 2026 ' * 40}"), "stuffed keywords"),
+        (page("<p>" + ", ".join(f"Cheap Flights {name}" for name in NAMES * 2)), "stuffed keywords"),
+        (page(f"<p>Hello<p style='color:#fff'>{KEYWORDS.title()}"), "hidden text"),
+        (page(f"<p>Hello<p style='left:-9999px'><a href=//x.example>{KEYWORDS.title()}</a>"), "hidden text"),
         (page("<p>buy cheap flights</p>" * 60), "stuffed keywords"),
         (page(f"{ARTICLE}<div style='display: none'>{(KEYWORDS + ' ') * 3}</div>"), "hidden text"),
         (page(f"<p>Hello<p><font color=white>{KEYWORDS}</font>"), "hidden text"),
@@ -79,6 +103,17 @@ def test_spam_is_named(html, reason):
         f"<p>Hello</p><span class=sr-only style='left:-9999px'>{KEYWORDS}</span>",
         f"<div style='background:navy'><p style='color:white'>{KEYWORDS}</div>",
         f"<pre>{'0.0, 1.5, 0.0, ' * 200}</pre><table>{'<tr><td>Yes<td>No' * 99}</table>",
+        "<p>" + "; ".join(f"{day} {hour}:00 lecture theatre" for day in DAYS for hour in range(9, 17)),
+        "<p>" + " ".join(f"{day} {' '.join(SUBJECTS[at:] + SUBJECTS[:at:2])}" for at, day in enumerate(DAYS * 2)),
+        "".join(f"<div>{day}</div>{'<div>Private study period</div>' * 7}" for day in DAYS),
+        "".join(f"<p><a href=/book>Book swimming {day} {hour}:00</a>" for day in DAYS for hour in (9, 12, 18)),
+        "<p>" + ", ".join(f"Wexcombe United {at % 4} {NAMES[at % 5]} Town {at % 3}" for at in range(30)),
+        f"<p>Staff</p><button>Show all</button><div style='display:none'>{', '.join(NAMES).lower()}</div>",
+        f"<p>Staff</p><div hidden style='display:none'>{', '.join(NAMES)}</div>",
+        f"<p>Chart<p style='position:absolute;left:-9999px;width:1px;height:1px'>{KEYWORDS}",
+        f"<p>Chart<p style='left:-9999px'>{' '.join(f'{word} {len(word)}0' for word in KEYWORDS.split())}",
+        "<p>Kartta<p style='left:-9999px'>Kartta näyttää kampuksen rakennukset. Kirjasto sijaitsee pääportin vieressä."
+        " Ruokala löytyy kirjaston takaa. Pysäköintialue jää urheiluhallin pohjoispuolelle.",
         "<script>location.replace('/new')</script><p>This page has moved.",
     ],
 )

@@ -86,6 +86,36 @@ def test_refining_restores_what_was_too_hastily_called_template():
     assert refine(early, learnt(site)) == record(site[0], learnt(site))
 
 
+def framed(menu="Fees", aside="Ask for Ada", footer="Room 4", clock="Friday 1 May 2026 10:41", year=2026):
+    links = "".join(f"<li><a href=/{name}>{name}</a>" for name in ("Home", "News", menu))
+    return page(f"""<header>{clock}<ul>{links}</ul></header><nav>{menu}</nav><div class=sidebar><ul>{links}</ul></div>
+        <main>{paragraphs(1)}</main><aside>{aside}</aside><footer><p>{footer}<p>© {year} Acme</footer>""")
+
+
+@pytest.mark.parametrize(
+    ("change", "counts"),
+    [
+        ({"aside": "Ask for Bo"}, True),
+        ({"aside": "Ask for Ada<p><a href=/bo>Bo</a>"}, True),
+        ({"footer": "Room 5"}, True),
+        ({"menu": "Grants"}, False),
+        ({"clock": "Saturday 2 May 2026 08:00"}, False),
+        ({"year": 2027}, False),
+    ],
+)
+def test_an_aside_is_part_of_the_page_but_a_menu_or_a_clock_is_not(change, counts):
+    before, after = record(framed()), record(framed(**change))
+    assert before.body == after.body
+    assert (digest(before) != digest(after)) == counts
+    assert refine(after, SiteProfile()) == after
+
+
+def test_a_heading_that_many_pages_link_to_is_not_template():
+    name = "The life and habits of the wolf spider, from the egg sac to the burrow"
+    site = [page(f"<h1>Page {n}</h1>{paragraphs(n)}<p><a href=/w>{name}</a>", f"Page {n}") for n in range(9)]
+    assert record(page(f"<h1>{name}</h1>{paragraphs(9)}", name), learnt(site)).first_heading == name
+
+
 def test_a_page_of_nothing_but_template_keeps_its_body():
     profile = learnt(templated(number) for number in range(6))
     assert record(page("<div>Registered in Utopia</div>"), profile).body == "Registered in Utopia"

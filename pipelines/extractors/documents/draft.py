@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import NamedTuple
 from unicodedata import normalize
@@ -10,10 +11,11 @@ from urllib.parse import unquote
 
 from engine import urls
 from engine.errors import UnreadableError
-from engine.model import Link
+from engine.model import Link, Section
 from pipelines.extractors.content import Content
 from pipelines.extractors.limits import MAX_DESCRIPTION, MAX_LABELS, MAX_LINKS, MAX_TEXT
-from pipelines.extractors.lines import as_keywords, label, split_lines, text_cut
+from pipelines.extractors.lines import address_in, as_keywords, label, split_lines, text_cut
+from pipelines.extractors.words import tokens
 
 ENCRYPTED = "encrypted: it needs a password"
 _LIGATURES = re.compile("[\ufb00-\ufb06]")
@@ -30,6 +32,7 @@ _JUNK_TITLE = re.compile(
         |лист|slide|folie|diapositiv[ae]|pr[eéä]sentation|layout|print|scan|img|image|normal|template)[\s\d_-]*
     | (pr[eé]senta\w+\ (d[eio]\ )?|презентация\ )?powerpoint([\s-]pr[eä]sentation)?
     | (click\ to\ (add|edit)|\[(type|insert|enter))\ [\w ]*title.*
+    | \S+\ graphics\ output
     # A code.
     | [\da-f{}-]{20,} | [a-z\d-]*_[a-z\d_-]* | \d{5,} | [\W_]*
     """,
@@ -40,6 +43,7 @@ _JUNK_AUTHOR = re.compile(
     r"|python-\w+|openpyxl|apache poi|[\W\d_]*",
     re.IGNORECASE,
 )
+_OUTPUT_WORDS = frozenset({"output", "graphics", "plot", "figure", "chart", "document", "export", "file", "report"})
 _OPENING = 8  # Lines. A heading below these names a section, not the document.
 
 
@@ -52,6 +56,7 @@ class Properties(NamedTuple):
     keywords: str = ""
     language: str = ""
     modified_at: datetime | None = None
+    program: str = ""  # What made it.
 
 
 @dataclass
@@ -62,6 +67,7 @@ class Draft:
     headings: list[str] = field(default_factory=list)
     alt_text: list[str] = field(default_factory=list)
     links: dict[Link, None] = field(default_factory=dict)
+    pages: dict[int, int] = field(default_factory=dict)  # For each page's number, the first block that starts on it.
     shown_title: str = ""  # What the layout presents as the title.
     is_book: bool = False  # Its relative links name its own parts, not files beside it.
     size: int = 0
@@ -78,6 +84,8 @@ class Draft:
         url = urls.resolve(self.url, reference)
         if url and url != self.url:
             self.links[Link(url, _label(text))] = None
+        elif (address := address_in(reference)) not in text:
+            self.alt_text.append(address)
 
     def finish(self, media_type: str, properties: Properties) -> Content:
         text = _plain("\n".join(self.blocks))
@@ -88,11 +96,12 @@ class Draft:
         author = label(properties.author)
         return Content(
             content_type=media_type,
-            title=self._title(properties.title, headings, lines),
+            title=self._title(properties, headings, lines),
+            sections=self._sections(len(lines)),
             lines=tuple(lines),
             furniture=tuple(dict.fromkeys(split_lines(_plain("\n".join(self.boilerplate))))),
             headings=tuple(headings),
-            alt_text=tuple(filter(None, map(label, self.alt_text[:MAX_LABELS]))),
+            alt_text=tuple(filter(None, dict.fromkeys(map(_label, self.alt_text))))[:MAX_LABELS],
             description=label(properties.description, MAX_DESCRIPTION),
             keywords=as_keywords(re.split("[,;\n]", properties.keywords)),
             author="" if _JUNK_AUTHOR.fullmatch(author) else author,
@@ -103,7 +112,17 @@ class Draft:
             cut=text_cut(text) or (f"links beyond {MAX_LINKS:,}" if len(self.links) > MAX_LINKS else None),
         )
 
-    def _title(self, declared: str, headings: list[str], lines: list[str]) -> str:
+    def _sections(self, length: int) -> tuple[Section, ...]:
+        sections, line, counted = [], 0, 0
+        for number, block in islice(self.pages.items(), MAX_LABELS):
+            line += len(split_lines("\n".join(self.blocks[counted:block])))
+            counted = block
+            if line < length:
+                sections.append(Section(f"Page {number}", f"page={number}", line))
+        return tuple(sections)
+
+    def _title(self, properties: Properties, headings: list[str], lines: list[str]) -> str:
+        declared = "" if _names_its_program(properties) else properties.title
         path = PurePosixPath(unquote(urls.path_and_query(self.url).partition("?")[0]))
         opening = [label(line) for line in lines[:_OPENING]]
         # A short line above the first heading is a title that was styled by hand.
@@ -115,7 +134,17 @@ class Draft:
             *(heading for heading in headings[:1] if heading in opening),
             *(label(line, 120) for line in opening if _has_words(line)),
         )
-        return next((title for title in candidates if not _JUNK_TITLE.fullmatch(title)), label(path.name))
+        return next((title for title in candidates if not is_placeholder(title)), label(path.name))
+
+
+def is_placeholder(name: str) -> bool:
+    return bool(_JUNK_TITLE.fullmatch(name))
+
+
+def _names_its_program(properties: Properties) -> bool:
+    """Whether the title says only what made the file, as "gnuplot plot" does."""
+    title, program = (set(tokens(text[:1000])) for text in (properties.title, properties.program))
+    return bool(title & program and title & _OUTPUT_WORDS) and title <= program | _OUTPUT_WORDS
 
 
 def _has_words(line: str) -> bool:

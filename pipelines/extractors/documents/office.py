@@ -6,8 +6,10 @@ import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC
 from io import BytesIO
+from itertools import filterfalse, pairwise
 from typing import Any
 from zipfile import ZipFile
 
@@ -20,7 +22,7 @@ from pipelines.extractors.content import Content
 from pipelines.extractors.dates import parse_date
 from pipelines.extractors.decoding import name
 from pipelines.extractors.documents import OFFICE, OLE, ZIP
-from pipelines.extractors.documents.draft import ENCRYPTED, Draft, Properties
+from pipelines.extractors.documents.draft import ENCRYPTED, Draft, Properties, is_placeholder
 from pipelines.extractors.source import Source
 
 _WORD_HEADER = struct.Struct("<2xH6xH12xII")  # The version, the flags, and where the text starts and ends.
@@ -28,6 +30,12 @@ _WORD_95 = range(101, 106)
 _FAST_SAVED, _HAS_PASSWORD = 0x0004, 0x0100
 _MARKS = str.maketrans({"\x07": "\t", "\x1e": "-", "\x1f": None})
 
+_WORD_97_LENGTHS, _WORD_97_PIECES = 0x4C, 0x1A2  # Offsets of ccpText and fcClx, in the terms of [MS-DOC].
+_NARROW = 1 << 30  # The piece has one byte for each character.
+_XLS_SHEET, _XLS_END = 0x85, 0x0A
+_HEADER_PART = re.compile(r"word/(?:header|footer)\d*\.xml|styles\.xml")
+_HEADER_ELEMENT = re.compile(r"hdr|ftr|(?:header|footer)(?:-left|-first)?")
+_RTF_HEADER = re.compile(rb"\{\\(?:header|footer)[lrf]?\b")
 _MAX_PART = 4 * 2**20
 _RTF_VALUE = rb"\{\\%b\b ?((?:[^{}\\]|\\.){0,5000})\}"
 _RTF_DATE = re.compile(rb"\\revtim\s*\\yr(\d+)\s*\\mo(\d+)\s*\\dy(\d+)")
@@ -55,6 +63,11 @@ def read(source: Source) -> Content:
                     break
     if kind == "xlsx" and not is_ole:
         _add_sheet_links(body, draft)
+    with suppress(Exception):  # Damage to these does not cost the text.
+        if kind in ("xlsx", "ods"):
+            draft.headings += [it for it in _sheet_names(body) if it not in draft.headings and not is_placeholder(it)]
+        else:
+            draft.boilerplate += _headers_and_footers(body, kind)
     return draft.finish(OFFICE["xls" if is_ole and kind == "xlsx" else kind], stated)
 
 
@@ -77,6 +90,73 @@ def _add_sheet_links(body: bytes, draft: Draft) -> None:
             for relation in () if relations is None else relations:
                 if relation.get("Type", "").endswith("/hyperlink"):
                     draft.link(relation.get("Target", ""), "")
+
+
+def _sheet_names(body: bytes) -> list[str]:
+    """anydoc names the sheets only if there are several."""
+    if body.startswith(b"PK"):
+        with ZipFile(BytesIO(body)) as package:
+            root = _parse_part(package, "xl/workbook.xml" if "xl/workbook.xml" in package.namelist() else "content.xml")
+        sheets = (sheet for sheet in root.iter("{*}sheet", "{*}table") if sheet.get("state", "visible") == "visible")
+        return [value for sheet in sheets for key, value in sheet.items() if key.rpartition("}")[2] == "name"]
+    with OleFileIO(BytesIO(body)) as container:
+        stream = container.openstream("Workbook").read()
+    names, at, record = [], 0, None
+    while record != _XLS_END:
+        record, length = struct.unpack_from("<HH", stream, at)
+        data, at = stream[at + 4 : at + 4 + length], at + 4 + length
+        if record == _XLS_SHEET and not data[4] & 3:  # Not hidden.
+            names.append(data[8:].decode("utf-16-le" if data[7] & 1 else "latin-1"))
+    return names
+
+
+def _headers_and_footers(body: bytes, kind: anydoc.Format) -> list[str]:
+    """anydoc leaves them out."""
+    if kind == "doc":
+        return [_word_97_headers(body)]
+    if kind == "rtf":
+        # As ordinary groups they are read like the rest of the text.
+        opened, count = _RTF_HEADER.subn(rb"{\\par ", body)
+        plain, whole = (list(_texts(_parse(it, kind).blocks, Draft(""))) if count else [] for it in (body, opened))
+        return list(filterfalse(set(plain).__contains__, whole))
+    if kind not in ("docx", "odt"):
+        return []
+    with ZipFile(BytesIO(body)) as package:
+        roots = [_parse_part(package, part) for part in package.namelist() if _HEADER_PART.fullmatch(part)]
+    areas = [area for root in roots for area in root.iter(etree.Element) if _HEADER_ELEMENT.fullmatch(name(area))]
+    return [_paragraph_text(paragraph) for area in areas for paragraph in area.iter("{*}p", "{*}h")]
+
+
+def _paragraph_text(paragraph: Any) -> str:
+    for element in paragraph.iter("{*}tab", "{*}br", "{*}s", "{*}line-break", "{*}instrText", "{*}delText"):
+        element.text = " "
+    return "".join(paragraph.itertext())
+
+
+def _word_97_headers(body: bytes) -> str:
+    """They follow the main text and the footnotes, in a run of characters that a table maps to pieces of the file."""
+    with OleFileIO(BytesIO(body)) as container:
+        stream = container.openstream("WordDocument").read()
+        table = container.openstream("1Table" if stream[11] & 2 else "0Table").read()
+    main, footnotes, length = struct.unpack_from("<3I", stream, _WORD_97_LENGTHS)
+    (at,) = struct.unpack_from("<I", stream, _WORD_97_PIECES)
+    while table[at] == 1:  # Formatting comes before the pieces.
+        at += 3 + struct.unpack_from("<H", table, at + 1)[0]
+    count = (struct.unpack_from("<I", table, at + 1)[0] - 4) // 12
+    bounds = struct.unpack_from(f"<{count + 1}I", table, at + 5)
+    text, start = "", main + footnotes
+    for piece, (first, end) in enumerate(pairwise(bounds)):
+        (place,) = struct.unpack_from("<I", table, at + 5 + 4 * len(bounds) + 8 * piece + 2)
+        width, encoding, place = (1, "cp1252", (place ^ _NARROW) // 2) if place & _NARROW else (2, "utf-16-le", place)
+        since, until = max(start, first) - first, min(start + length, end) - first
+        if since < until:
+            text += stream[place + width * since : place + width * until].decode(encoding, "replace")
+    return _shown_text(text)
+
+
+def _shown_text(text: str) -> str:
+    """In Word's text, a field is its instruction, between 0x13 and 0x14, and then the text that it shows."""
+    return re.sub("\x13[^\x13-\x15]*", "", text).translate(_MARKS)
 
 
 def _texts(blocks: Iterable[anydoc.Block], draft: Draft) -> Iterator[str]:
@@ -129,9 +209,7 @@ def _word_95_text(body: bytes) -> str | None:
         raise UnreadableError(ENCRYPTED)
     if flags & _FAST_SAVED:  # The run would be out of order, and hold text that its author has deleted.
         raise UnreadableError("a fast-saved Word 6 or Word 95 file")
-    text: str = stream[start:end].decode(encoding, "replace")
-    # A field is its instruction, between 0x13 and 0x14, and then the text that it shows.
-    return re.sub("\x13[^\x13-\x15]*", "", text).translate(_MARKS)
+    return _shown_text(stream[start:end].decode(encoding, "replace"))
 
 
 def _properties(body: bytes) -> Properties:

@@ -9,6 +9,7 @@ from datetime import datetime
 from itertools import islice
 from math import hypot
 from typing import NamedTuple
+from unicodedata import normalize
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
@@ -19,10 +20,24 @@ from pipelines.extractors.dates import parse_date
 from pipelines.extractors.documents import PDF
 from pipelines.extractors.documents.draft import ENCRYPTED, Draft, Properties
 from pipelines.extractors.limits import MAX_LABELS, MAX_LINKS, MAX_TEXT
+from pipelines.extractors.lines import split_lines
 from pipelines.extractors.source import Source
 
 _TEXT_LINE = re.compile(r"\S[^\r\n]*")
 _DATE = re.compile(r"(?:D:)?(\d{8})(\d{6})?(?:([+-]\d\d)'?(\d\d))?")
+_WORD_OR_COMPOUND = re.compile(r"\w+(?:-\w+)?")
+_BROKEN = re.compile(r"(-?)\b(\w{1,40})\ufffe(\w{1,40})")
+# Accents that TeX prints as characters of their own, and the combining marks that they stand for.
+_ACCENTS = dict(
+    zip(
+        "`´¨ˆ^˜~¯ˉ˘˙˚˝ˇ¸˛",
+        "\u0300\u0301\u0308\u0302\u0302\u0303\u0303\u0304\u0304\u0306\u0307\u030a\u030b\u030c\u0327\u0328",
+        strict=True,
+    )
+)
+_ACCENT = re.compile(f"[{re.escape(''.join(_ACCENTS))}]")
+_TEXT_FIELDS = (raw.FPDF_FORMFIELD_TEXTFIELD, raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
+_PASSWORD_FIELD = 1 << 13
 _BROKEN_WORD = "\ufffe"  # PDFium's mark for a hyphen at the end of a line.
 
 _LARGER = 1.15  # Times the size of the body's type.
@@ -37,7 +52,8 @@ _SENTENCE_ENDS = tuple(".!?:。！？")
 
 class _Line(NamedTuple):
     text: str
-    size: float
+    size: float  # Of its type. 0 for the value of a form field.
+    page: int = 0
 
 
 def read(source: Source) -> Content:
@@ -48,7 +64,9 @@ def read(source: Source) -> Content:
         raise UnreadableError(ENCRYPTED if locked else "damaged PDF file") from None
     with closing(document):
         draft = Draft(source.url)
+        document.init_forms()
         pages = list(_pages(document, draft))
+        _mend_broken_words(pages, draft)
         if not any(pages):
             raise UnreadableError(_why_blank(document, pages))
         _arrange(pages, draft)
@@ -67,12 +85,77 @@ def _pages(document: pdfium.PdfDocument, draft: Draft) -> Iterator[list[_Line]]:
             letters = page.get_textpage()
             text = letters.get_text_range(errors="replace")
             _add_links(document, page, letters, draft)
-            yield [
-                _Line(line[0].rstrip().replace(_BROKEN_WORD, ""), _type_size(letters, line.start()))
+            printed = [
+                _Line(_with_accents(letters, line), _type_size(letters, line.start()), number + 1)
                 for line in _TEXT_LINE.finditer(text)
             ]
+            yield printed + [_Line(value, 0, number + 1) for value in _filled_in(document, page)]
         if (size := size + len(text)) > 1.2 * MAX_TEXT:
             return
+
+
+def _with_accents(letters: pdfium.PdfTextPage, line: re.Match[str]) -> str:
+    """The line, with each accent that is printed over a letter joined to it."""
+    if not _ACCENT.search(line[0]):
+        return line[0].rstrip()
+    characters = list(line[0])
+
+    def extent(at: int) -> tuple[float, float]:
+        index = raw.FPDFText_GetCharIndexFromTextIndex(letters.raw, line.start() + at)
+        left, _, right, _ = letters.get_charbox(index) if index >= 0 else (0, 0, 0, 0)
+        return left, right
+
+    for accent in _ACCENT.finditer(line[0]):
+        at = accent.start()
+        middle = sum(extent(at)) / 2
+        for near in (at + 1, at - 1, at + 2, at - 2):
+            if 0 <= near < len(characters) and characters[near].isalpha():
+                left, right = extent(near)
+                if left - 0.5 < middle < right + 0.5:
+                    characters[near] = normalize("NFC", characters[near].replace("ı", "i") + _ACCENTS[accent[0]])
+                    characters[at] = ""
+                    between = (at + near) // 2
+                    characters[between] = characters[between].strip()
+                    break
+    return "".join(characters).strip() or line[0]
+
+
+def _filled_in(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> Iterator[str]:
+    """What was typed into the page's form fields."""
+    form = document.formenv
+    for number in range(raw.FPDFPage_GetAnnotCount(page) if form else 0):
+        field = raw.FPDFPage_GetAnnot(page, number)
+        is_secret = raw.FPDFAnnot_GetFormFieldFlags(form, field) & _PASSWORD_FIELD
+        is_hidden = raw.FPDFAnnot_GetFlags(field) & raw.FPDF_ANNOT_FLAG_HIDDEN
+        if raw.FPDFAnnot_GetFormFieldType(form, field) in _TEXT_FIELDS and not is_secret and not is_hidden:
+            length = raw.FPDFAnnot_GetFormFieldValue(form, field, None, 0)
+            value = (raw.FPDF_WCHAR * (length // 2))()
+            raw.FPDFAnnot_GetFormFieldValue(form, field, value, length)
+            yield from split_lines(bytes(value).decode("utf-16-le", "replace"))
+        raw.FPDFPage_CloseAnnot(field)
+
+
+def _mend_broken_words(pages: list[list[_Line]], draft: Draft) -> None:
+    """A hyphen that ends a line may split a word, or belong to it. The rest of the text decides, if it can."""
+    text = "\n".join(line.text for page in pages for line in page)
+    if _BROKEN_WORD not in text:
+        return
+    known = set(_WORD_OR_COMPOUND.findall(_BROKEN.sub(" ", text).lower()))
+
+    def mended(broken: re.Match[str]) -> str:
+        hyphen, left, right = broken.groups()
+        whole, compound = left + right, f"{left}-{right}"
+        if whole.lower() in known:
+            return hyphen + whole
+        if hyphen or compound.lower() in known or (right[0].isupper() and not left.isupper()) or not whole.isalpha():
+            return hyphen + compound
+        draft.alt_text.append(compound)  # So that either spelling finds it.
+        return whole
+
+    for page in pages:
+        for at, line in enumerate(page):
+            if _BROKEN_WORD in line.text:
+                page[at] = line._replace(text=_BROKEN.sub(mended, line.text).replace(_BROKEN_WORD, "-"))
 
 
 def _type_size(letters: pdfium.PdfTextPage, position: int) -> float:
@@ -111,7 +194,14 @@ def _properties(document: pdfium.PdfDocument) -> Properties:
     except UnicodeError:
         return Properties()
     date = _date(stated["ModDate"]) or _date(stated["CreationDate"])
-    return Properties(stated["Title"], stated["Author"], stated["Subject"], stated["Keywords"], modified_at=date)
+    return Properties(
+        stated["Title"],
+        stated["Author"],
+        stated["Subject"],
+        stated["Keywords"],
+        modified_at=date,
+        program=f"{stated['Creator']} {stated['Producer']}",
+    )
 
 
 def _date(text: str) -> datetime | None:
@@ -122,11 +212,12 @@ def _date(text: str) -> datetime | None:
 def _arrange(pages: list[list[_Line]], draft: Draft) -> None:
     letters: Counter[float] = Counter()
     for line in (line for page in pages for line in page):
-        letters[line.size] += len(line.text)
+        letters[line.size] += len(line.text) if line.size else 0
     large = letters.most_common(1)[0][0] * _LARGER
     opening = [line for line in islice(_paragraphs(next(filter(None, pages)), large), 30) if _is_heading(line, large)]
     draft.shown_title = max(opening, key=lambda line: line.size).text if opening else ""
     for paragraph in _paragraphs(list(_body(pages, draft.boilerplate)), large):
+        draft.pages.setdefault(paragraph.page, len(draft.blocks))
         draft.add(paragraph.text)
         if _is_heading(paragraph, large):
             draft.headings.append(paragraph.text)
@@ -138,7 +229,10 @@ def _is_heading(line: _Line, large: float) -> bool:
 
 def _body(pages: list[list[_Line]], boilerplate: list[str]) -> Iterator[_Line]:
     """Leaves out page numbers and running headers, so that a phrase is found across a page break."""
-    edges = [{at: _masked(page[at]) for at in (0, len(page) - 1)} if len(page) > 4 else {} for page in pages]
+    lengths = [sum(line.size > 0 for line in page) for page in pages]
+    edges = [
+        {at: _masked(page[at]) for at in (0, n - 1)} if n > 4 else {} for page, n in zip(pages, lengths, strict=True)
+    ]
     seen = Counter(line for edge in edges for line in set(edge.values()))
     least = max(_RUNNING_PAGES, len(pages) // 4)
     for page, edge in zip(pages, edges, strict=True):
@@ -154,22 +248,24 @@ def _masked(line: _Line) -> _Line:
 
 
 def _paragraphs(lines: list[_Line], large: float) -> Iterator[_Line]:
-    text, last = "", _Line("", 0)
+    text, page, last = "", 0, _Line("", 0)
     for line in lines:
         if text and len(text) < _MAX_PARAGRAPH and _wraps(last, line, large):
             text += ("" if _UNSPACED.match(text[-1] + line.text[0]) else " ") + line.text
         else:
             if text:
-                yield _Line(text, last.size)
-            text = line.text
+                yield _Line(text, last.size, page)
+            text, page = line.text, line.page
         last = line
     if text:
-        yield _Line(text, last.size)
+        yield _Line(text, last.size, page)
 
 
 def _wraps(line: _Line, following: _Line, large: float) -> bool:
-    if line.size != following.size or _ITEM.match(following.text):
+    if not line.size or line.size != following.size or _ITEM.match(following.text):
         return False
+    if line.page != following.page:
+        return following.text[0].islower()
     if line.size > large or following.text[0].islower():
         return True
     return len(line.text.encode()) > 45 and not line.text.endswith(_SENTENCE_ENDS)

@@ -1,22 +1,25 @@
 """HTML. The page is parsed once, and then taken apart in place: head, links, boilerplate, text, article."""
 
+import re
+from itertools import islice
 from time import thread_time
 
 from turbohtml import Document, Element, IncrementalParser, parse
 
 from engine.errors import PardosaError, UnreadableError
-from engine.model import Link
+from engine.model import Link, Section
 from pipelines.extractors.content import Content
 from pipelines.extractors.decoding import decode
-from pipelines.extractors.html import boilerplate, hidden_text, rendering
+from pipelines.extractors.html import boilerplate, hidden_text, metadata, rendering, structure
 from pipelines.extractors.html.links import Resolver, find_links
 from pipelines.extractors.html.metadata import Metadata
 from pipelines.extractors.limits import MAX_DESCRIPTION, MAX_LABELS, MAX_LINKS, MAX_NESTING, MAX_PARSING, MAX_TAGS
-from pipelines.extractors.lines import label, split_lines, text_cut
+from pipelines.extractors.lines import label, text_cut
 from pipelines.extractors.source import Source
 
 TYPES = ("text/html", "application/xhtml+xml")
 _TOO_DEEP = f"boolean({'/*' * (MAX_NESTING + 1)})"
+_HEADING_CONTROL = re.compile(r"(?<=\S)(?:\[\s*[^\W\d]{4,}[\w |]{0,30}\]| ?[§🔗\u200b]| #)$")  # As in "History[edit]".
 _CHUNK = 65_536
 _SHELL_TEXT = 100  # Characters. A page with more has something to index without its scripts.
 
@@ -33,9 +36,11 @@ def read(source: Source) -> Content:
     if tags > MAX_TAGS:
         raise UnreadableError(f"more than {MAX_TAGS:,} tags")
     markup, encoding = decode(source.url, source.body, source.content_type)
+    markup, readings = rendering.separate_words(markup)
     document = _parse(markup, source.media_type)
     resolver = Resolver(source.url, document, encoding)
     head = Metadata(document, resolver)
+    readings |= rendering.take_out_ruby(document)
     if source.links_only:
         rendering.visible_part(document)
         return _addressed(source, head, find_links(document, resolver, head.links))
@@ -43,27 +48,45 @@ def read(source: Source) -> Content:
     scripts = document.select("script")
     forwards_by_script = hidden_text.forwards_at_once(scripts)
     has_password_field = any((field.attr("type") or "").lower() == "password" for field in document.select("input"))
+    has_times = not too_deep and bool(document.select_one("time"))
 
     page = rendering.visible_part(document)
     links = find_links(document, resolver, head.links)
+    rendering.spell_out_addresses(resolver.addresses)
+    boilerplate.drop_excluded(document, page, markup)
     if source.ignore:
         page.remove(source.ignore)
     styled = hidden_text.styled_elements(page)
     invisible_text = "" if too_deep else hidden_text.invisible_text(page, styled, head.styles)
+    dates = head.dates.or_else(metadata.dates_in_times(page, resolver)) if has_times else head.dates
     chosen = rendering.outermost(page.select(source.content)) if source.content else []
     for part in chosen or [page]:
         if part.closest("[data-nosnippet]"):
             part.wrap_children(Element("div", {"data-nosnippet": ""}))
     if chosen:
         page, aside = Element("div", children=[Element("div", children=[part]) for part in chosen]), page
+        aside = Element("div", children=[Element("div", children=[aside])])
     else:
         aside = Element("div") if too_deep else boilerplate.take_out(page)
 
-    headings = [] if too_deep else rendering.headings(page)
+    elements = [] if too_deep else list(islice(page.iter_elements(rendering.HEADINGS), MAX_LABELS))
+    titled = {element: title for element in elements if (title := rendering.heading_text(element))}
+    headings = list(titled.values())
+    anchored = {element: anchor for element in titled if (anchor := structure.anchor_of(element))}
     alt_text = rendering.alt_texts(page)
-    text = rendering.render(page)
-    lines = split_lines(text)
+    text, lines, starts = rendering.render_lines(page, list(anchored))
+    sections = [
+        Section(_HEADING_CONTROL.sub("", titled[element]), anchor, line)
+        for (element, anchor), line in zip(anchored.items(), starts, strict=False)
+        if line < len(lines)
+    ]
+    around, menus = boilerplate.lines_and_menus(aside)
+    is_list = not (too_deep or head.dates.of_article) and structure.is_list(page, lines, titled, links, resolver)
+    # The dates that a list shows are those of the pages on it.
+    dates = head.dates if is_list else dates.or_else(metadata.dates_in_text(lines, around))
     unquotable = rendering.unquotable(page)
+    alt_text += rendering.other_readings(readings, text)
+    unquotable += rendering.other_readings(readings, "\n".join(unquotable))
     article = None if chosen or too_deep else boilerplate.article_lines(page, lines, headings, styled)
     if unquotable and article:
         # A line that lost some clutter may hold part of a stretch, which could no longer be recognised.
@@ -72,7 +95,8 @@ def read(source: Source) -> Content:
         content_type=source.media_type,
         title=head.title,
         lines=tuple(lines),
-        furniture=tuple(dict.fromkeys(split_lines(rendering.render(aside)) + rendering.alt_texts(aside))),
+        furniture=around,
+        menus=menus,
         article=article,
         unquotable=tuple(unquotable),
         headings=tuple(headings[:MAX_LABELS]),
@@ -81,7 +105,11 @@ def read(source: Source) -> Content:
         keywords=head.keywords,
         author=head.author,
         language=head.language,
-        modified_at=head.modified_at,
+        published_at=dates.published,
+        modified_at=dates.modified,
+        kind=structure.kind_of(resolver, links, is_list=is_list, is_dated=dates.of_article),
+        site_name=head.site_name,
+        sections=tuple(sections),
         links=tuple(links[:MAX_LINKS]),
         refresh=head.refresh,
         canonical=head.canonical,
@@ -112,6 +140,7 @@ def _parse(markup: str, media_type: str) -> Document:
         markup = rendering.close_empty_elements(markup)
     if len(markup) <= _CHUNK:
         return parse(markup, positions=False, allow_declarative_shadow_roots=False)
+    markup = rendering.open_shadow_roots(markup)
     # Some misnested markup takes the parser quadratic time, which only the clock can tell.
     parser, deadline = IncrementalParser(positions=False), thread_time() + MAX_PARSING
     for start in range(0, len(markup), _CHUNK):

@@ -9,11 +9,13 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import filterfalse, islice
 
-from turbohtml import Element
+from turbohtml import Comment, Document, Element, Text
 
 from pipelines.extractors.html.hidden_text import is_collapsed
-from pipelines.extractors.html.rendering import link_size, visible_size
+from pipelines.extractors.html.rendering import alt_texts, link_size, outermost, render, visible_size
 from pipelines.extractors.lines import split_lines
+from pipelines.extractors.template import is_only_a_time
+from pipelines.extractors.words import tokens
 
 _TAGS = frozenset({"nav", "footer", "aside", "header", "select", "noscript", "dialog", "search"})
 _NAMEABLE = _TAGS | {"div", "ul", "ol", "table", "td", "section", "form", "center"}
@@ -45,6 +47,22 @@ _LONG_PAGE = 30  # Lines.
 _TIDY = 4  # Pieces of clutter.
 _MOST_LINKS = 200
 
+_PIECE_OF_MENU = 3  # Links.
+_NAVIGATION = "nav, select, noscript, [role=navigation], [role=menu], [role=menubar]"
+_ASIDE = "aside, [role=complementary], [class*=sidebar], [id*=sidebar]"
+
+# How sites have told other search engines to leave text out.
+_EXCLUDED = (
+    "noindex, .robots-nocontent, .robots-noindex, [data-pagefind-ignore], [data-swiftype-index=false i],"
+    " [data-elastic-exclude]"
+)
+_INCLUDED = "[data-swiftype-index=true i], [data-elastic-include]"
+_SWITCH = (
+    r"\s*(?:google(?P<google>off|on):\s*(?P<what>index|all|snippet)|zoom(?:stop|(?P<restart>restart))"
+    r"|(?P<end>/|end)?\s*(?:(?:htdig_|sphider_)?noindex|udmcomment))\s*"
+)
+_SWITCH_COMMENT, _HAS_SWITCH = re.compile(_SWITCH, re.I), re.compile(f"<!--{_SWITCH}-->", re.I)
+
 
 class _Page:
     """Facts about the whole page, each worked out once however many candidates ask."""
@@ -65,6 +83,59 @@ class _Page:
     @cached_property
     def has_one_title(self) -> bool:
         return len(self._page.select("h1")) == 1 and not self._page.select_one("main h2, article h2")
+
+
+def drop_excluded(document: Document, page: Element, markup: str) -> None:
+    """Removes the text that the page's markup or comments keep from search engines."""
+    if _HAS_SWITCH.search(markup):
+        _obey_comments(document)
+    for element in reversed([*([page] if page.matches(_EXCLUDED) else []), *page.select(_EXCLUDED)]):
+        included = [Element("div", children=[part]) for part in outermost(element.select(_INCLUDED))]
+        element.clear()
+        element.extend(included or [Text(" ")])
+        element.attrs.pop("alt", None)
+
+
+def _obey_comments(document: Document) -> None:
+    is_off = {"index": False, "snippet": False}
+    for node in list(document.descendants):
+        if isinstance(node, Comment) and (switch := _SWITCH_COMMENT.fullmatch(node.data.lower())):
+            turns_on = switch["google"] == "on" or switch["end"] or switch["restart"]
+            for what in is_off if switch["what"] == "all" else [switch["what"] or "index"]:
+                is_off[what] = not turns_on
+        elif is_off["index"] and isinstance(node, Element):
+            node.attrs.pop("alt", None)
+            node.attrs.pop("value", None)
+        elif isinstance(node, Text) and node.data.strip():
+            if is_off["index"]:
+                node.data = " "
+            elif is_off["snippet"]:
+                node.wrap(Element("span", {"data-nosnippet": ""}))
+
+
+def lines_and_menus(pieces: Element) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """All lines of what `take_out` returned, and those among them that are navigation or a site's clock."""
+    lines: dict[str, None] = {}
+    own: set[str] = set()
+    for piece in pieces:
+        if not isinstance(piece, Element) or not isinstance(inner := piece[0], Element):
+            continue
+        is_navigation = inner.matches(_NAVIGATION)
+        found = split_lines(render(piece))
+        lines.update(dict.fromkeys(found + alt_texts(piece)))
+        if not is_navigation:
+            own.update(_own_lines(piece, found, inner.matches(_ASIDE)))
+    return tuple(lines), tuple(filterfalse(own.__contains__, lines))
+
+
+def _own_lines(piece: Element, lines: list[str], is_aside: bool) -> list[str]:
+    """A line is the page's own if it has words outside links. A link or two in an aside are no menu."""
+    links = piece.select("a")
+    if not is_aside or len(links) >= _PIECE_OF_MENU:
+        lines = list(filterfalse({link.text.strip() for link in links}.__contains__, lines))
+        unlinked = set(tokens(piece.remove("a, nav").to_text())) if lines else set()
+        lines = [line for line in lines if any(map(str.isalnum, unlinked.intersection(tokens(line))))]
+    return lines if is_aside else list(filterfalse(is_only_a_time, lines))
 
 
 def take_out(page: Element) -> Element:
@@ -93,6 +164,8 @@ def _candidates(page: Element) -> dict[Element, str]:
         tag = element.tag
         if tag in _TAGS:
             found[element] = tag
+        elif not element.attrs:
+            continue
         elif (role := element.attr("role")) in _ROLES:
             found[element] = role or ""
         elif kind := _kind_by_name(
@@ -190,6 +263,8 @@ def _clutter(page: Element) -> list[Element]:
     for element in page.iter_elements(_MAY_BE_CLUTTER):
         if (tag := element.tag) in _ASIDES:
             found.append(element)
+            continue
+        if not element.attrs:
             continue
         names, name = element.attr("class"), element.attr("id") if tag == "div" else None
         if (names and _names_clutter(names[:300])) or (name and names != "section" and _names_clutter(name[:100])):

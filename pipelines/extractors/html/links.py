@@ -15,6 +15,8 @@ from pipelines.extractors.lines import label
 _UNENDORSED = frozenset({"nofollow", "ugc", "sponsored"})
 _PLAIN_PATH = re.compile(r"[\w-][\w.-]*+(?:/[\w-][\w.-]*+)*+/?", re.ASCII)
 _BLOCKS = ("br", "div", "p", "li", "td", "h1", "h2", "h3", "h4", "h5", "h6")
+_HOME_LINK = "[rel~=home], [class*=logo], [id*=logo], [class*=brand], [class*=logo] > a, [id*=logo] > a"
+_MEDIA = ("image/", "video/", "audio/", "application/x-shockwave")
 _CACHED_LENGTH = 300
 # The pages of one folder share most of their links.
 _resolve_cached = lru_cache(maxsize=16_384)(urls.resolve)
@@ -29,6 +31,16 @@ class Resolver:
         self._is_web = self.base.startswith(urls.SCHEMES) and "@" not in self.base
         if not self._is_web:
             self._folder = self.base
+        self.canonical: str | None = None
+        self.is_home = False  # The site's logo or home link leads to this page.
+        self.addresses: list[Element] = []  # Its mailto: and tel: links.
+        self._site = "/".join(url.split("/", 3)[:3]) + "/"
+        self.targets: dict[str, str | None] = {"": None} if self.base == url else {}  # None for the page itself.
+
+    def is_other_page(self, anchor: Element) -> bool:
+        """Whether a link that `find_links` has seen leads to another page of this site."""
+        url = self.targets.get((anchor.attr("href") or "").partition("#")[0])
+        return url is not None and url != self.canonical and url.startswith(self._site)
 
     def resolve(self, reference: str) -> str | None:
         reference = reference.partition("#")[0]
@@ -45,7 +57,7 @@ class Resolver:
 def find_links(document: Document, resolver: Resolver, from_head: list[Link]) -> list[Link]:
     """Distinct by URL and text, and at most one more than the limit."""
     found = {(link.url, link.text): link.kind for link in from_head}
-    targets: dict[str, str | None] = {"": None} if resolver.base == resolver.url else {}
+    targets = resolver.targets
     follow = LinkKind.FOLLOW
     for anchor in document.select("a") + document.select("area"):
         if (reference := anchor.attr("href")) is None:
@@ -64,12 +76,17 @@ def find_links(document: Document, resolver: Resolver, from_head: list[Link]) ->
                 found[url, text] = follow
             if len(found) > MAX_LINKS:
                 break
-    embedded = [(frame, "title", follow) for tag in ("frame", "iframe") for frame in document.select(tag)]
+        elif reference[:7].lower().startswith(("mailto:", "tel:")):
+            resolver.addresses.append(anchor)
+        elif reference and anchor.matches(_HOME_LINK) and resolver.resolve(reference) == resolver.url:
+            resolver.is_home = True
+    frames = [frame for tag in ("frame", "iframe", "embed", "object") for frame in document.select(tag)]
+    embedded = [(frame, "title", follow) for frame in frames if not (frame.attr("type") or "").startswith(_MEDIA)]
     embedded += [(image, "alt", LinkKind.IMAGE) for image in document.select("img")]
     for element, described_by, kind in embedded:
         if len(found) > MAX_LINKS:
             break
-        reference = element.attr("data-src") or element.attr("src")
+        reference = element.attr("data-src") or element.attr("src") or element.attr("data")
         if reference and (url := resolver.resolve(reference)) and url != resolver.url:
             found.setdefault((url, label(element.attr(described_by))), kind)
     return [Link(url, text, kind) for (url, text), kind in found.items()]

@@ -2,25 +2,63 @@
 
 import json
 import re
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from html import unescape
+from itertools import islice
+from typing import NamedTuple
 
-from turbohtml import Document, Element, Namespace
+from turbohtml import Document, Element, Namespace, Text
 
 from engine.model import Link, LinkKind
 from pipelines.extractors import directives
-from pipelines.extractors.dates import parse_date
+from pipelines.extractors.dates import find_date
 from pipelines.extractors.html.links import Resolver
+from pipelines.extractors.html.rendering import HEADINGS
+from pipelines.extractors.html.structure import title_link
 from pipelines.extractors.lines import as_keywords, label
 
 _DESCRIPTIONS = ("description", "og:description", "dc.description", "dcterms.abstract", "twitter:description")
 _KEYWORDS = ("keywords", "news_keywords", "citation_keywords", "dc.subject", "dcterms.subject", "article:tag")
 _AUTHORS = ("author", "citation_author", "dc.creator", "dcterms.creator", "article:author")
-_MODIFIED = ("article:modified_time", "og:updated_time", "dcterms.modified", "dc.date.modified", "last-modified")
-_PUBLISHED = ("article:published_time", "datepublished", "dc.date", "dcterms.date", "date", "citation_publication_date")
+_MODIFIED = (
+    *("article:modified_time", "og:updated_time", "dcterms.modified", "dc.date.modified", "last-modified"),
+    "datemodified",
+)
+_ARTICLE_PUBLISHED = ("article:published_time", "citation_publication_date", "citation_date", "citation_online_date")
+_PUBLISHED = (
+    *("datepublished", "dcterms.issued", "dc.date.issued", "dcterms.created", "dc.date.created", "dc.date"),
+    *("dcterms.date", "pubdate", "date"),
+)
+_ARTICLE_TYPE = re.compile("Article|Posting|Report")
+_UPDATED = re.compile(
+    r"updat|modifi|\bedited|revised|last chang|aktualisiert|geändert|bearbeitet|à jour|actualiza|aggiorna|atualiza"
+    r"|bijgewerkt|gewijzigd|обновл|更新",
+    re.I,
+)
+_POSTED = re.compile(r"(?:first )?(?:published|posted|veröffentlicht|publié|publicado|pubblicato)\b", re.I)
+_THEN_A_DATE = re.compile(r"\w*\W+(?:(?:on|am|le|el|il|em|op|\w+day)\W+){0,2}(?:\d|\w+\.? \d)", re.I)
+_ABOUT_THE_PAGE = re.compile(f"{_POSTED.pattern}|{_UPDATED.pattern}", re.I)
+_NO_LABEL = "time, h1, h2, h3, h4"
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_NOT_THE_PAGES = "nav, aside, [role=complementary], [class*=comment], [id*=comment], [class*=related], [class*=sidebar]"
+_DATELINE = 100  # Characters. A date in a longer text is part of what the text says.
+_MOST_TIMES = 30
+_EDGE = 8  # Lines at each end of a page where it may state its date.
 _FEED_TYPES = frozenset({"application/rss+xml", "application/atom+xml", "application/feed+json", "application/rdf+xml"})
 _REFRESH = re.compile(r"\s*(\d{1,9}|(?=\.))[\d.]*(?:[\s;,]+(?:url\s*=\s*)?(?:'([^']*)|\"([^\"]*)|(.*)))?", re.I | re.S)
 _INSTANT = 1  # Seconds.
+
+
+class Dates(NamedTuple):
+    published: datetime | None = None
+    modified: datetime | None = None
+    of_article: bool = False  # Some systems give every page a date of publication, but show it only on articles.
+
+    def or_else(self, other: "Dates") -> "Dates":
+        return Dates(
+            self.published or other.published, self.modified or other.modified, self.of_article or other.of_article
+        )
 
 
 class Metadata:
@@ -33,13 +71,15 @@ class Metadata:
         self.refresh: str | None = None
         self._read_link_elements(resolver)
         self._read_refresh(resolver)
+        self.links += [Link(url) for url in map(resolver.resolve, self._all("citation_pdf_url")) if url]
         titles = (title.text for title in document.select("title") if title.namespace is Namespace.HTML)
         self.title = label(next(titles, "")) or label(self._first("og:title", "dc.title"))
         self.description = self._first(*_DESCRIPTIONS)
         self.directives = directives.from_headers(self._all("robots", "pardosa"))
         self.styles = [style.text for style in document.select("style")]
         self.author = label(self._author())
-        self.modified_at = self._modified_at()
+        self.dates = self._dates()
+        self.site_name = label(self._first("og:site_name", "application-name"))
         root = document.root
         self.language = (root.attr("lang") or root.attr("xml:lang") if root else None) or (
             self._first("content-language", "dc.language", "og:locale") or None
@@ -62,7 +102,7 @@ class Metadata:
             if "canonical" in relations:
                 # One in the body may have been put there by a commenter.
                 if not self.canonical and element.attr("href") and element.closest("head"):
-                    self.canonical = resolver.resolve(element.attr("href") or "")
+                    self.canonical = resolver.canonical = resolver.resolve(element.attr("href") or "")
             elif "alternate" in relations and (element.attr("type") or "").lower().strip() in _FEED_TYPES:
                 url = resolver.resolve(element.attr("href") or "")
                 if url and url != resolver.url:
@@ -94,15 +134,89 @@ class Metadata:
         byline = self._document.select_one("a[rel~=author]") or self._document.select_one("span[itemprop=author]")
         return (byline.select_one("[itemprop=name]") or byline).text if byline else ""
 
-    def _modified_at(self) -> datetime | None:
-        dates: list[object] = [*self._all(*_MODIFIED, "datemodified")]
-        dates += [thing.get("dateModified") for thing in self._linked_data]
-        times = self._document.select("time")
-        dates += [time.attr("datetime") for time in times if _is_marked(time, "dateModified", "updated")]
-        dates += self._all(*_PUBLISHED)
-        dates += [thing.get("datePublished") for thing in self._linked_data]
-        dates += [time.attr("datetime") for time in times if _is_marked(time, "datePublished", "published")]
-        return next(filter(None, (parse_date(date) for date in dates if isinstance(date, str))), None)
+    def _dates(self) -> Dates:
+        things = self._linked_data
+        articles = [thing for thing in things if _ARTICLE_TYPE.search(str(thing.get("@type")))]
+        of_article = _first_date([*self._all(*_ARTICLE_PUBLISHED), *(it.get("datePublished") for it in articles)])
+        return Dates(
+            of_article or _first_date([*self._all(*_PUBLISHED), *(it.get("datePublished") for it in things)]),
+            _first_date([*self._all(*_MODIFIED), *(it.get("dateModified") for it in things)]),
+            of_article is not None,
+        )
+
+
+def dates_in_times(page: Element, resolver: Resolver) -> Dates:
+    """What the page's own `<time>` elements say. Those of comments, teasers and running text are about other things."""
+    marked: list[datetime] = []
+    plain: list[datetime] = []
+    updated: list[datetime] = []
+    for time in page.select("time")[:_MOST_TIMES]:
+        written = (time.attr("datetime") or time.text).strip()[:_DATELINE]
+        if len(written) < len("1 May 99") or not (moment := find_date(written)) or _is_about_another(time, resolver):
+            continue
+        names = f"{time.attr('itemprop')} {time.attr('class')}".lower()
+        before = _text_before(time)
+        if "publish" in names or time.attr("pubdate") is not None:
+            marked.append(moment)
+        elif _UPDATED.search(names):
+            updated.append(moment)
+        elif _is_in_a_sentence(time):
+            continue
+        elif _UPDATED.search(f"{before[-30:]} {time.text[:30]}"):
+            updated.append(moment)
+        elif time.closest("main, article") or not time.closest("header, footer"):
+            plain.append(moment)
+    # A page with many dates is a calendar or a log.
+    published = marked or (plain if len({moment.date() for moment in plain}) <= 2 else [])
+    return Dates(next(iter(published), None), next(iter(updated), None), bool(published))
+
+
+def dates_in_text(lines: Sequence[str], boilerplate: Sequence[str]) -> Dates:
+    """What lines such as "Posted 3 May 2020" and "Last updated 4 May 2020" say, near either end of the page."""
+    own = (*lines[:_EDGE], *lines[-_EDGE:])
+    dated = list(filter(_YEAR.search, [line for line in (*own, *boilerplate[-3 * _EDGE :]) if len(line) < _DATELINE]))
+    if not dated:
+        return Dates()
+    published = _first_date(_UPDATED.split(line)[0] for line in dated if _POSTED.match(line) and line in own)
+    cues = filter(None, map(_UPDATED.search, dated))
+    modified = _first_date(cue.string[cue.start() :] for cue in cues if _is_about_the_page(cue))
+    return Dates(published, modified, published is not None)
+
+
+def _is_about_the_page(cue: re.Match[str]) -> bool:
+    """True of "Last updated 3 May 2020", and not of "Update your address by 3 May 2020"."""
+    return bool(_THEN_A_DATE.match(cue.string, cue.end()))
+
+
+def _first_date(values: Iterable[object]) -> datetime | None:
+    return next(filter(None, (find_date(value[:_DATELINE]) for value in values if isinstance(value, str))), None)
+
+
+def _is_about_another(time: Element, resolver: Resolver) -> bool:
+    if (aside := time.closest(_NOT_THE_PAGES)) and aside.tag != "body" and not aside.select_one("h1, main"):
+        return True
+    for holder in islice(time.ancestors, 6):
+        if isinstance(holder, Element) and (heading := next(holder.iter_elements(HEADINGS), None)):
+            return heading.tag != "h1" and title_link(heading, resolver)
+        if isinstance(holder, Element) and holder.tag in ("li", "tr"):
+            links = islice(holder.iter_elements("a"), 5)
+            if any(resolver.is_other_page(link) and len(link.text.split()) > 2 for link in links):
+                return True
+    return False
+
+
+def _is_in_a_sentence(time: Element) -> bool:
+    """A dateline has few words of its own. Its other parts, such as the author, have elements to themselves."""
+    words = " ".join(node.data for node in time.parent or () if isinstance(node, Text)).split()
+    return sum(word.islower() for word in words) > 3 and not _ABOUT_THE_PAGE.search(" ".join(words[:8]))
+
+
+def _text_before(time: Element) -> str:
+    """The words that introduce it, as "Updated" does."""
+    for node in islice(time.preceding, 8):
+        if isinstance(node, Text) and any(map(str.isalpha, text := node.data.strip()[-_DATELINE:])):
+            return "" if isinstance(node.parent, Element) and node.parent.closest(_NO_LABEL) else text
+    return ""
 
 
 def _meta_values(document: Document) -> dict[str, list[str]]:
@@ -128,7 +242,3 @@ def _linked_data(document: Document) -> list[dict[str, object]]:
 
 def _listed(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
-
-
-def _is_marked(time: Element, itemprop: str, class_name: str) -> bool:
-    return time.attr("itemprop") == itemprop or time.has_class(class_name)
