@@ -44,7 +44,8 @@ def _likeliest(url: str, body: bytes, declared: list[str]) -> str:
         declared = declared[1:]
     if declared and body.isascii():
         return declared[0]
-    detected = resolve_encoding(autodetect_encoding(body, url=url)) or "utf-8"
+    # Without the line break, a last accented letter would pass for UTF-8 that was cut short.
+    detected = resolve_encoding(autodetect_encoding(body + b"\n" if declared else body, url=url)) or "utf-8"
     if detected == "utf-8" or not declared:
         return detected
     texts = {encoding: to_unicode(body, encoding) for encoding in (*declared, detected)}

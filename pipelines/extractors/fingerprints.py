@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import filterfalse
 
 from xxhash import xxh3_64_intdigest
 
@@ -48,7 +49,8 @@ _MENU_SEPARATOR = re.compile(r"\s[|·•»>›]\s")
 def digest(record: Record) -> int:
     """Changes when a searcher would say that the page has."""
     flags = f"{record.noarchive} {record.nosnippet} {record.private}"
-    limits = (record.max_snippet, record.unavailable_after, *(it for it in record.unquotable if it in record.body))
+    learnt = set(template.parts(record).learnt) if record.unquotable else ()
+    limits = (record.max_snippet, record.unavailable_after, *filterfalse(learnt.__contains__, record.unquotable))
     labels = (record.title, description_of(record), record.author, flags, *map(str, filter(None, limits)))
     asides = (template.mask(line, True) for line in template.asides_and_menus(record)[0])
     return _hash((*labels, "\n".join(record.meta_keywords), "\n".join(record.alt_text), record.body, *asides))

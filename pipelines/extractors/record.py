@@ -18,7 +18,7 @@ from pipelines.extractors.spam import spam_reasons
 from pipelines.extractors.words import language_of
 
 FIRST_LINES = 20
-_QUOTED_LINES = 200  # Bounds the search for stretches.
+_QUOTED_LINES, _MOST_SEARCHED = 200, 1_000_000  # The second is a line's length times the number of stretches.
 _RECOGNISABLE = 20  # Characters.
 _CLOCK_SKEW = timedelta(days=1)
 _JUST_NOW = timedelta(minutes=2)
@@ -58,7 +58,7 @@ def build_record(
 ) -> Record:
     """`last_modified` is the server's date for the URL, and `listed_at` the one that a feed or a sitemap gave it."""
     directives = combine(directives, content.directives)
-    published_at, modified_at = _dates(content, (listed_at, last_modified), fetched_at)
+    published_at, modified_at = _dates(url, content, (listed_at, last_modified), fetched_at)
     title = content.title or next(iter(content.headings), "")
     language = language_of(content.language, content.article or content.lines or (content.title,))
     unquotable = content.unquotable if len(content.unquotable) <= MAX_LABELS else ()
@@ -115,15 +115,16 @@ def description_of(record: Record) -> str:
 
 
 def _dates(
-    content: Content, reported: Iterable[datetime | None], fetched_at: datetime
+    url: str, content: Content, reported: Iterable[datetime | None], fetched_at: datetime
 ) -> tuple[datetime | None, datetime | None]:
     """When it was published and changed. Others' dates often tell of a rebuild, so serve only an undated page."""
     published = content.published_at
     if published and published > fetched_at + _CLOCK_SKEW:
         published = None
-    # A server that makes each page on request stamps it with the present time, which tells nothing.
+    # A web server that makes each page on request stamps it with the present time, which tells nothing.
+    latest = fetched_at - _JUST_NOW if url.startswith("http") else fetched_at + _CLOCK_SKEW
     dates = (content.modified_at, *(() if published else reported))
-    modified = next((date for date in dates if date and date < fetched_at - _JUST_NOW), None)
+    modified = next((date for date in dates if date and date < latest), None)
     return published, modified if not (published and modified) or modified.date() >= published.date() else None
 
 
@@ -190,14 +191,17 @@ def _text(content: Content, title: str, kind: PageKind, language: str | None, pr
 
 
 def _quotable(lines: Iterable[str], unquotable: Sequence[str]) -> Iterator[str]:
-    """The lines, with an ellipsis for each unquotable stretch."""
-    whole, longest_first = set(unquotable), sorted(unquotable[:MAX_LABELS], key=len, reverse=True)
-    for line in islice(filterfalse(whole.__contains__, lines), _QUOTED_LINES if unquotable else None):
-        rest = line
-        for stretch in longest_first:
-            rest = rest.replace(stretch, "…")
-        if rest == line or rest.strip("… \t"):
-            yield rest
+    """The lines, with an ellipsis for each unquotable stretch. A line too costly to search is left out."""
+    if not unquotable:
+        yield from lines
+        return
+    longest_first = sorted(unquotable, key=len, reverse=True)
+    for line in islice(filterfalse(set(unquotable).__contains__, lines), _QUOTED_LINES):
+        if len(line) * len(unquotable) <= _MOST_SEARCHED:
+            for stretch in longest_first:
+                line = line.replace(stretch, "…")
+            if line.strip("… \t"):
+                yield line
 
 
 def _repeats_any(description: str, unquotable: Sequence[str]) -> bool:

@@ -89,8 +89,9 @@ def drop_excluded(document: Document, page: Element, markup: str) -> None:
     """Removes the text that the page's markup or comments keep from search engines."""
     if _HAS_SWITCH.search(markup):
         _obey_comments(document)
-    for element in reversed([*([page] if page.matches(_EXCLUDED) else []), *page.select(_EXCLUDED)]):
-        included = [Element("div", children=[part]) for part in outermost(element.select(_INCLUDED))]
+    for element in [page] if page.matches(_EXCLUDED) else outermost(page.select(_EXCLUDED)):
+        parts = outermost(element.select(_INCLUDED))
+        included = [Element("div", children=[part.remove(_EXCLUDED)]) for part in parts]
         element.clear()
         element.extend(included or [Text(" ")])
         element.attrs.pop("alt", None)
