@@ -50,13 +50,9 @@ def behind(cluster: Cluster, alias: str, timeout: float | None = None) -> Index 
     return Index(name, found.get("settings", {}).get("index", {}).get("uuid") or meta.get("id", name), meta["version"])
 
 
-def version_of(body: Json) -> int:
-    return int(body["mappings"]["_meta"]["version"])
-
-
 @cache
 def current_version(kind: str) -> int:
-    return version_of(definition(kind))
+    return int(definition(kind)["mappings"]["_meta"]["version"])
 
 
 def ensure_one(cluster: Cluster, alias: str, kind: str, shards: int | None = None) -> Index:

@@ -155,9 +155,10 @@ def test_an_upgrade_survives_kill_9_and_two_crawls_at_once(serve, cluster, index
     both = [start("pardosa", "crawl") for _ in range(2)]
     said = "".join(it.communicate()[1] for it in both)
     assert [it.returncode for it in both] == [0, 0], said
-    assert said.count("Upgrading the index") == (last_request == "/_bulk")
+    assert said.count(f"Upgrading the index {cluster.index} ") == (last_request == "/_bulk")
     assert is_upgraded(cluster)
     assert indexed().keys() == before.keys()
+    assert len(cluster.request("GET", f"/{cluster.index}*/_alias")) == 2
 
 
 def test_an_index_of_a_newer_version_is_refused_and_left_alone(serve, cluster):
