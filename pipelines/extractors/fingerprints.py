@@ -52,7 +52,7 @@ def digest(record: Record) -> int:
     learnt = set(template.parts(record).learnt) if record.unquotable else ()
     limits = (record.max_snippet, record.unavailable_after, *filterfalse(learnt.__contains__, record.unquotable))
     labels = (record.title, description_of(record), record.author, flags, *map(str, filter(None, limits)))
-    asides = (template.mask(line, True) for line in template.asides_and_menus(record)[0])
+    asides = template.mask_all(template.asides_and_menus(record)[0])
     return _hash((*labels, "\n".join(record.meta_keywords), "\n".join(record.alt_text), record.body, *asides))
 
 

@@ -167,13 +167,20 @@ def mask_stamps(lines: Sequence[str]) -> list[str]:
     result = list(lines)
     last = len(lines) - 1
     for at in range(last + 1) if last < 2 * _EDGE else (*range(_EDGE), *range(last - _EDGE + 1, last + 1)):
-        if len(line := lines[at]) <= _LONGEST_STAMP and _DIGIT.search(line):
+        if len(line := lines[at]) <= _LONGEST_STAMP:
             result[at] = mask(line, at < 3 or last - at < 3)
     return result
 
 
-@lru_cache(maxsize=512)
+def mask_all(lines: Iterable[str]) -> list[str]:
+    """For boilerplate, where any line may be a stamp."""
+    return [mask(line, True) if len(line) <= _LONGEST_STAMP else line for line in lines]
+
+
+@lru_cache(maxsize=1024)
 def mask(line: str, outermost: bool = False) -> str:
+    if not _DIGIT.search(line):
+        return line
     lower = line.lower()
     cued = any(map(lower.__contains__, _CUES))
     if not cued and not (outermost and _TO_THE_SECOND.search(lower)):
@@ -185,11 +192,13 @@ def mask(line: str, outermost: bool = False) -> str:
     return blanked if changes else line
 
 
-@lru_cache(maxsize=512)
 def is_only_a_time(line: str) -> bool:
     """Whether it holds a date, a clock or a year of copyright, and hardly anything else."""
-    if len(line) > _LONGEST_STAMP or not _DIGIT.search(line):
-        return False
+    return len(line) <= _LONGEST_STAMP and bool(_DIGIT.search(line)) and _is_only_a_time(line)
+
+
+@lru_cache(maxsize=512)
+def _is_only_a_time(line: str) -> bool:
     blanked, changes = _VOLATILE.subn("", lower := line.lower())
     return "©" in lower or "copyright" in lower or (changes > 0 and sum(map(len, _LETTERS.findall(blanked))) < 5)
 

@@ -98,6 +98,7 @@ def framed(menu="Fees", aside="Ask for Ada", footer="Room 4", clock="Friday 1 Ma
         ({"aside": "Ask for Bo"}, True),
         ({"aside": "Ask for Ada<p><a href=/bo>Bo</a>"}, True),
         ({"footer": "Room 5"}, True),
+        ({"footer": "Room 4<p>担当、山田。"}, True),
         ({"menu": "Grants"}, False),
         ({"clock": "Saturday 2 May 2026 08:00"}, False),
         ({"year": 2027}, False),

@@ -37,7 +37,7 @@ def read(source: Source) -> Content:
         raise UnreadableError(f"more than {MAX_TAGS:,} tags")
     markup, encoding = decode(source.url, source.body, source.content_type)
     markup, readings = rendering.separate_words(markup)
-    document = _parse(markup, source.media_type)
+    document = _parse(markup, source.media_type, tags)
     resolver = Resolver(source.url, document, encoding)
     head = Metadata(document, resolver)
     readings |= rendering.take_out_ruby(document)
@@ -135,10 +135,10 @@ def _addressed(source: Source, head: Metadata, links: list[Link]) -> Content:
     )
 
 
-def _parse(markup: str, media_type: str) -> Document:
+def _parse(markup: str, media_type: str, tags: int) -> Document:
     if media_type != "text/html" or markup.startswith("<?xml"):
         markup = rendering.close_empty_elements(markup)
-    if len(markup) <= _CHUNK:
+    if tags <= _CHUNK // 4 and len(markup) <= 8 * _CHUNK:  # No more tags than one chunk may hold.
         return parse(markup, positions=False, allow_declarative_shadow_roots=False)
     markup = rendering.open_shadow_roots(markup)
     # Some misnested markup takes the parser quadratic time, which only the clock can tell.

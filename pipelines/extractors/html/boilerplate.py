@@ -48,7 +48,7 @@ _TIDY = 4  # Pieces of clutter.
 _MOST_LINKS = 200
 
 _PIECE_OF_MENU = 3  # Links.
-_NAVIGATION = "nav, select, noscript, [role=navigation], [role=menu], [role=menubar]"
+_NAVIGATION = frozenset({"nav", "select", "noscript", "navigation", "menu", "menubar"})  # Tags and roles.
 _ASIDE = "aside, [role=complementary], [class*=sidebar], [id*=sidebar]"
 
 # How sites have told other search engines to leave text out.
@@ -121,10 +121,9 @@ def lines_and_menus(pieces: Element) -> tuple[tuple[str, ...], tuple[str, ...]]:
     for piece in pieces:
         if not isinstance(piece, Element) or not isinstance(inner := piece[0], Element):
             continue
-        is_navigation = inner.matches(_NAVIGATION)
         found = split_lines(render(piece))
         lines.update(dict.fromkeys(found + alt_texts(piece)))
-        if not is_navigation:
+        if found and _NAVIGATION.isdisjoint((inner.tag, inner.attr("role"))):
             own.update(_own_lines(piece, found, inner.matches(_ASIDE)))
     return tuple(lines), tuple(filterfalse(own.__contains__, lines))
 
@@ -134,8 +133,9 @@ def _own_lines(piece: Element, lines: list[str], is_aside: bool) -> list[str]:
     links = piece.select("a")
     if not is_aside or len(links) >= _PIECE_OF_MENU:
         lines = list(filterfalse({link.text.strip() for link in links}.__contains__, lines))
-        unlinked = set(tokens(piece.remove("a, nav").to_text())) if lines else set()
-        lines = [line for line in lines if any(map(str.isalnum, unlinked.intersection(tokens(line))))]
+        words = tokens(piece.remove("a, nav").to_text()) if lines else ()
+        unlinked = {word for word in words if any(map(str.isalnum, word))}
+        lines = [line for line in lines if unlinked and not unlinked.isdisjoint(tokens(line))]
     return lines if is_aside else list(filterfalse(is_only_a_time, lines))
 
 
