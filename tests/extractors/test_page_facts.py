@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 
-from engine.frontier.supply import Part
+from engine.frontier.crawl_results import Part
 from engine.model import Directives, Record
 from pipelines.extractors.content import Content
 from pipelines.extractors.record import refine
