@@ -27,7 +27,7 @@ from engine import urls
 from engine.config import Config
 from engine.index.cluster import Cluster, connect
 from engine.query.tree import QueryError
-from engine.search.model import SearchRequest
+from engine.search.messages import SearchRequest
 from engine.search.service import SearchService
 
 Row = list[float]  # Tuned half, held-out half and all queries: Pardosa's, plain BM25's, then any with meaning.

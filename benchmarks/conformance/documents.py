@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks import rig
 from benchmarks.web_server import Reply, served
 from engine.index.cluster import connect
-from engine.search.model import SearchRequest
+from engine.search.messages import SearchRequest
 from engine.search.service import SearchService
 
 

@@ -16,8 +16,8 @@ from benchmarks import rig
 from benchmarks.web_server import Reply, served
 from engine.errors import UnreadableError
 from engine.index.cluster import connect
-from engine.query import words
-from engine.search.model import SearchRequest
+from engine.query import analysis
+from engine.search.messages import SearchRequest
 from engine.search.service import SearchService
 from pipelines.extractors import oai
 
@@ -76,7 +76,7 @@ def harvest_faults(folder: Path, name: str) -> Iterator[str]:
         cluster = connect(config)
         service, held = SearchService(cluster, config), rig.urls_held(cluster)
         for title in titles:
-            if not service.search(SearchRequest(f'title:"{" ".join(words.exact_split(title)[:12])}"')).total:
+            if not service.search(SearchRequest(f'title:"{" ".join(analysis.exact_split(title)[:12])}"')).total:
                 yield f"{name}: no result is called {title}"
     print(f"{name}: {held} records harvested of {len(titles)}, and {len(records) - len(titles)} deleted")
     if held != len(titles):

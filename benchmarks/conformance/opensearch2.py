@@ -18,7 +18,7 @@ from engine.index.distribution import Release
 from engine.index.node import LocalNode
 
 _SHA256 = "1eb67e52f08aef5c1c7f903edd46eb771a24cdc98051d91ae9821ab5a6c7cb3a"
-_TESTS = ("tests/search", "tests/meaning", *(f"tests/web/test_{name}.py" for name in ("api", "curl", "kibana")))
+_TESTS = ("tests/search", "tests/semantic", *(f"tests/web/test_{name}.py" for name in ("api", "curl", "kibana")))
 
 
 def main() -> int:

@@ -12,7 +12,7 @@ from engine.commands._embedding import BehindTheCrawl
 from engine.commands._progress import Progress
 from engine.config import SETTINGS, Config
 from engine.errors import PardosaError
-from engine.index import template
+from engine.index import search_template
 from engine.schedule import lifecycle
 from engine.schedule.lifecycle import Request
 from engine.schedule.sites import Crawl
@@ -29,7 +29,7 @@ def crawl(config: Config, request: Request, settings: Settings | None = None) ->
     embedding = BehindTheCrawl(stores)
     reason = "error"
     try:
-        if not template.store(stores.cluster, SearchService(stores.cluster, config).search_template()):
+        if not search_template.store(stores.cluster, SearchService(stores.cluster, config).search_template()):
             progress.say("The cluster does not let this account store the search template for curl.")
         with progress.showing(crawl), embedding.running():
             reason = fetch(crawl, settings)

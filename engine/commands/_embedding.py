@@ -17,9 +17,9 @@ from engine.commands._lifeline import Lifeline, when_cut
 from engine.commands._terminal import note
 from engine.errors import PardosaError
 from engine.index.cluster import ClusterDownError
-from engine.meaning.embedding import Embedding
-from engine.meaning.loading import ModelError, load_encoder
 from engine.plurals import counted
+from engine.semantic.embedding import Embedding
+from engine.semantic.loading import ModelError, load_encoder
 from engine.stores import Stores
 
 _LOCK = "embedding"
@@ -86,7 +86,7 @@ def finish(stores: Stores, say: Say) -> str:
     with _shown(say) as progress, stores.database.exclusive(_LOCK):
         waiting.cancel()
         embedding.run(progress)
-    from engine.meaning.mirror import Mirror
+    from engine.semantic.mirror import Mirror
 
     mirror = Mirror(stores.cluster, encoder, config.home)
     mirror.update()  # Or the first search would have to.

@@ -8,19 +8,19 @@ import sys
 from engine.commands._terminal import note, plain
 from engine.config import Config
 from engine.index.cluster import connect
-from engine.meaning.keeper import Keeper
 from engine.plurals import counted
-from engine.search.model import MAX_RESULTS, Explanation, Result, Results, Span
+from engine.search.messages import MAX_RESULTS, Explanation, Result, Results, Span
 from engine.search.operator_files import OperatorFiles
 from engine.search.service import SearchService
+from engine.semantic.vector_cache import VectorCache
 
 _INDENT = "    "
 
 
 def operator_service(config: Config) -> SearchService:
     cluster = connect(config, note)
-    keeper, files = Keeper(cluster, config, note), OperatorFiles(config, note)
-    return SearchService(cluster, config, show_private=True, keeper=keeper, files=files)
+    vector_cache, files = VectorCache(cluster, config, note), OperatorFiles(config, note)
+    return SearchService(cluster, config, show_private=True, vector_cache=vector_cache, files=files)
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:

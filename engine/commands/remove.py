@@ -9,10 +9,10 @@ from engine.errors import PardosaError
 from engine.frontier import seeds
 from engine.frontier.database import Database
 from engine.index.migration import upgrade
-from engine.meaning import store
 from engine.plurals import counted
 from engine.reports.why import likeliest
 from engine.schedule.rescope import rescope, sweep
+from engine.semantic import store
 from engine.stores import Stores
 
 

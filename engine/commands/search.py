@@ -8,7 +8,7 @@ from engine.commands._results import add_output_arguments, operator_service, sho
 from engine.commands._terminal import plain
 from engine.config import Config
 from engine.query.tree import QueryError
-from engine.search.model import SearchRequest
+from engine.search.messages import SearchRequest
 
 _VERBOSE_FIELDS = ("headings", "weighty_words", "first_lines")
 _CONTEXT = 60

@@ -23,13 +23,13 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
     from engine.commands._beside import CrawlerBeside
     from engine.commands._upgrading import upgrading
     from engine.web.app import build
-    from engine.web.site import Site
+    from engine.web.site import SearchSite
 
     # Uvicorn raises the signal again once it has stopped, and the crawler must still be stopped after that.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         listener = stack.enter_context(_listen(arguments.host, arguments.port))
-        site = Site(config, note)
+        site = SearchSite(config, note)
         stack.callback(site.usage.close)
         stack.enter_context(upgrading(config, lambda: site.backend.cluster, note))
         if not arguments.no_crawl:

@@ -10,8 +10,8 @@ from engine import urls
 from engine.index.cluster import Json
 from engine.index.quoting import Quoting
 from engine.model import Record
+from engine.query.analysis import composed
 from engine.query.fields import STEMMED_SECTIONS, fence, stemmed_as
-from engine.query.words import composed
 
 RECORD_FIELDS = tuple(field.name for field in fields(Record))
 _PROSE = (*STEMMED_SECTIONS, "meta_keywords", "author", "boilerplate", "unquotable")

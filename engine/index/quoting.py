@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from engine.query import words
+from engine.query import analysis
 
 RULES = ("noarchive", "nosnippet", "max_snippet", "unquotable")
 WHOLE_TEXT = ("body", "boilerplate")
@@ -95,7 +95,7 @@ class Quoting:
 
 
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(map(words.fold, words.split(text)))
+    return tuple(map(analysis.fold, analysis.split(text)))
 
 
 def _text(item: Any) -> str:

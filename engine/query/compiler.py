@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from engine.query import filters, words
+from engine.query import analysis, filters
 from engine.query.dsl import Json, all_of, any_of, multi_match, none_of
 from engine.query.fields import PAGE_FIELDS, STEMMED_SECTIONS
-from engine.query.proximity import Vocabulary, positional, stems_in_section
-from engine.query.spans import Analyse
+from engine.query.proximity import Analyse, Vocabulary, positional, stems_in_section
 from engine.query.tree import And, Filter, Group, Near, Node, Not, Or, Required, Term, is_plain, wanted_terms
 
 
@@ -51,7 +50,7 @@ class Compiler:
     def _term(self, term: Term) -> Json:
         exact = [term.field] if term.field else PAGE_FIELDS
         if term.kind == "prefix":
-            if len(words.exact_split(term.text)) > 1:
+            if len(analysis.exact_split(term.text)) > 1:
                 return positional(term, (), self.vocabulary)
             return multi_match("bool_prefix", term.text, exact)
         if term.kind == "address":
@@ -63,9 +62,9 @@ class Compiler:
             return multi_match("phrase", term.text, exact)
         if "_" in term.text:
             # An identifier has no endings, but it may be the start of a longer one.
-            spellings = dict.fromkeys([term.text, " ".join(words.exact_split(term.text)).removesuffix("_") + "_"])
+            spellings = dict.fromkeys([term.text, " ".join(analysis.exact_split(term.text)).removesuffix("_") + "_"])
             return any_of([multi_match("phrase", text, exact) for text in spellings])
-        return any_of([self._stemmed(text, term.field) for text in words.with_particles(term.text)])
+        return any_of([self._stemmed(text, term.field) for text in analysis.with_particles(term.text)])
 
     def _stemmed(self, text: str, section: str | None) -> Json:
         own = [f"stems.{language}" for language in self.languages]
@@ -85,11 +84,13 @@ def loosened(part: Node) -> list[Node]:
     """Where any word may match, a run of text without spaces stands for each of its pairs of characters."""
     if not isinstance(part, Term) or part.kind != "word":
         return [part]
-    return [replace(part, text=piece) for piece in words.pieces(part.text)]
+    return [replace(part, text=piece) for piece in analysis.pieces(part.text)]
 
 
 def _is_stop_word(node: Node) -> bool:
-    return isinstance(node, Term) and is_plain(node) and " ".join(words.split(node.text)).lower() in words.STOP_WORDS
+    return (
+        isinstance(node, Term) and is_plain(node) and " ".join(analysis.split(node.text)).lower() in analysis.STOP_WORDS
+    )
 
 
 def _capitals(node: Node) -> Json:

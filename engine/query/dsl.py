@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-from engine.query import words
+from engine.query import analysis
 
 Json = dict[str, Any]
 MAX_CLAUSES = 1000  # Servers refuse a query of more than 1,024 unless they are told otherwise.
@@ -70,8 +70,8 @@ def clause_count(query: Json) -> int:
         case "function_score":
             return clause_count(body["query"]) + 2 * len(body["functions"])
         case "multi_match":
-            dropped = words.STOP_WORDS if body.get("analyzer") == words.WITHOUT_STOP_WORDS else ()
-            terms = [word for word in words.split(body["query"]) if word.lower() not in dropped]
+            dropped = analysis.STOP_WORDS if body.get("analyzer") == analysis.WITHOUT_STOP_WORDS else ()
+            terms = [word for word in analysis.split(body["query"]) if word.lower() not in dropped]
             return len(body["fields"]) * (1 if body["type"] == "phrase" else len(terms) or 1)
         case "intervals":
             return sum(_interval_ways(*body.values()))
@@ -100,11 +100,11 @@ def _interval_ways(rule: Json) -> list[int]:
         longer = [size for part in body["intervals"] if not _is_one_word(part) for size in _interval_ways(part)]
         merged = [sum(sum(_interval_ways(part)) for part in single)] if single else []
         return [size + fences for size in merged + longer]
-    return [len(words.split(body.get("query", "x"))) + fences]
+    return [len(analysis.split(body.get("query", "x"))) + fences]
 
 
 def _is_one_word(rule: Json) -> bool:
     ((kind, body),) = rule.items()
     if kind == "any_of":
         return all(map(_is_one_word, body["intervals"]))
-    return kind != "all_of" and len(words.split(body.get("query", "x"))) == 1
+    return kind != "all_of" and len(analysis.split(body.get("query", "x"))) == 1

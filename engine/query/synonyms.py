@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from engine.query import words
+from engine.query import analysis
 from engine.query.tree import Group, Node, Or, Term, with_children
 
 SYNONYM_WEIGHT = 0.5  # The word that was typed comes first.
@@ -13,7 +13,7 @@ Rule = tuple[Sequence[str], Sequence[str]]  # What is typed, and what is then se
 
 
 def key(text: str) -> Key:
-    return tuple(map(words.fold, words.split(text)))
+    return tuple(map(analysis.fold, analysis.split(text)))
 
 
 def read_rule(line: str) -> Rule:
@@ -31,7 +31,7 @@ def read_rule(line: str) -> Rule:
 def entries(text: str) -> list[str]:
     """A list with commas, or with the semicolons or tabs that a spreadsheet saves."""
     parts = (re.sub(r"\\(.)", r"\1", part).strip(' "') for part in re.split(r"(?<!\\)[,;\t，、]", text))
-    return [words.composed(part) for part in parts if words.split(part)]
+    return [analysis.composed(part) for part in parts if analysis.split(part)]
 
 
 class Synonyms:

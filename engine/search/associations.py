@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from engine import urls
-from engine.query import filters, words
+from engine.query import analysis, filters
 from engine.query.dsl import Json, none_of
 from engine.query.tree import Term
 from engine.search.pages import Pages, addresses
@@ -17,7 +17,7 @@ _SAMPLE = 30
 _RELATED = 8
 _CANDIDATES = 200
 _BEST_BETS = 3
-_LIKENESS_WORDS = 40
+_SIMILARITY_WORDS = 40
 _TITLE_LENGTH = 200
 
 
@@ -32,10 +32,10 @@ def related_aggregation(shared_by: int = 3) -> Json:
 
 
 def related_terms(reply: Json, terms: Iterable[Term], total: int) -> list[str]:
-    seen = {stem for term in terms for word in words.split(term.text) for stem in stems(word)}
+    seen = {stem for term in terms for word in analysis.split(term.text) for stem in stems(word)}
     related = []
     for bucket in reply["related"].get("words", {}).get("buckets", ()):
-        own = {stem for word in words.split(bucket["key"]) for stem in stems(word)}
+        own = {stem for word in analysis.split(bucket["key"]) for stem in stems(word)}
         narrows = bucket["doc_count"] < total or total <= 2
         if narrows and not own <= seen and not bucket["key"].isdigit():
             seen |= own
@@ -46,9 +46,9 @@ def related_terms(reply: Json, terms: Iterable[Term], total: int) -> list[str]:
 def similar_to(hit: Json, *, loosely: bool = False) -> Json:
     """Pages that share its weightiest words. Every page has as many, so long pages have no advantage."""
     page = hit["_source"]
-    heaviest = page["weighty_words"][: None if loosely else _LIKENESS_WORDS]
+    heaviest = page["weighty_words"][: None if loosely else _SIMILARITY_WORDS]
     shared: list[Json] = [
-        {"term": {"weighty_words": {"value": word, "boost": 2 - place / max(len(heaviest), _LIKENESS_WORDS)}}}
+        {"term": {"weighty_words": {"value": word, "boost": 2 - place / max(len(heaviest), _SIMILARITY_WORDS)}}}
         for place, word in enumerate(heaviest)
     ]
     shared.append({"match": {"title.stem": page["title"][:_TITLE_LENGTH]}})

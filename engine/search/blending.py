@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.meaning.likeness import Likeness
 from engine.search import ranking
+from engine.semantic.similarity import Similarity
 
 
 class Weights(NamedTuple):
@@ -30,18 +30,18 @@ class Ranked(NamedTuple):
     points: dict[str, float]  # The parts of the score that are not for words.
 
 
-def ranked(scores: dict[str, float], junk: set[str], likeness: Likeness, *, any_word: bool) -> list[Ranked]:
+def ranked(scores: dict[str, float], junk: set[str], similarity: Similarity, *, any_word: bool) -> list[Ranked]:
     """`scores` are by words, best first. Junk neither gains points nor gives any."""
     weights = FOR_ANY_WORD if any_word else FOR_ALL_WORDS
     unit = max(*scores.values(), _LEAST_UNIT)
     sound = [page for page in scores if page not in junk]
-    embedded, to_query, centres = likeness.of(sound)
+    embedded, to_query, centres = similarity.of(sound)
     parts = {"meaning": weights.query * to_query}
     if weights.peers and len(embedded) >= _CROWD:
         so_far = np.array([scores[page] for page in embedded]) / unit + parts["meaning"]
         from_peers = weights.peers * _support(so_far, centres)
         leaders = centres[np.argsort(-(so_far + from_peers))[:_LEADERS]]
-        parts["like other results"] = from_peers + weights.leaders * likeness.of_rows(centres, leaders)
+        parts["like other results"] = from_peers + weights.leaders * similarity.of_rows(centres, leaders)
     values = {name: _with_guesses(sound, embedded, unit * part) for name, part in parts.items() if embedded}
     points = {page: {name: value[page] for name, value in values.items() if value.get(page)} for page in scores}
     found = (Ranked(page, score + sum(points[page].values()), points[page]) for page, score in scores.items())

@@ -16,7 +16,7 @@ from engine.errors import PardosaError
 
 MB = 2**20
 CHEAP = 4 * MB
-_SURPRISE = 64 * MB  # A costly search is refused only at its start, unless it grows by so much.
+_LARGE_STEP = 64 * MB  # A costly search that has begun can be refused only when its cost grows by this much at once.
 DEADLINE_SECONDS = 20.0
 # Each pair is for one visitor, who may be a whole campus, and for all of them.
 _RUNNING = (3, 6)
@@ -42,28 +42,28 @@ class DeadlineError(TooCostlyError):
 
 
 @dataclass(eq=False)
-class _Search:
-    scheduler: "Scheduler"
+class _Ticket:
+    queue: "SearchQueue"
     visitor: Hashable
     deadline: float
     cost: int = 0
     running: threading.Event = field(default_factory=threading.Event)
 
 
-_current: ContextVar[_Search | None] = ContextVar("search", default=None)
+_current: ContextVar[_Ticket | None] = ContextVar("search", default=None)
 
 
-class Scheduler:
+class SearchQueue:
     """Each search waits in its own thread. One that is refused is told so without waiting."""
 
     def __init__(self, seconds: float = DEADLINE_SECONDS) -> None:
         self._seconds = seconds
-        self._searches: list[_Search] = []  # In order of arrival.
+        self._searches: list[_Ticket] = []  # In order of arrival.
         self._lock = threading.Lock()
 
     @contextmanager
     def admitted(self, visitor: Hashable) -> Iterator[None]:
-        search = _Search(self, visitor, time.monotonic() + self._seconds)
+        search = _Ticket(self, visitor, time.monotonic() + self._seconds)
         with self._lock:
             _refuse_past(IN_PROGRESS, search, dict.fromkeys(self._searches, 1))
             self._searches.append(search)
@@ -78,12 +78,12 @@ class Scheduler:
                 self._searches.remove(search)
                 self._dispatch()
 
-    def charge(self, search: _Search, cost: int) -> None:
+    def charge(self, search: _Ticket, cost: int) -> None:
         with self._lock:
             was_cheap = search.cost <= CHEAP
             search.cost += cost
             if search.cost > CHEAP:
-                if was_cheap or cost > _SURPRISE:
+                if was_cheap or cost > _LARGE_STEP:
                     rivals = (each for each in self._searches if CHEAP < each.cost <= 2 * search.cost)
                     _refuse_past(_BACKLOG, search, {each: each.cost for each in rivals if each is not search})
                 search.running.clear()
@@ -107,11 +107,11 @@ class Scheduler:
 def charge(cost: int) -> None:
     """Declares work to come, and waits for its turn. A command's search, which has no rivals, never waits."""
     if search := _current.get():
-        search.scheduler.charge(search, cost)
+        search.queue.charge(search, cost)
 
 
 def give_way() -> None:
-    """Between two steps of work that was already charged, so that a cheaper search need not wait for them all."""
+    """Lets a cheaper search run first. Call it between the steps of work that was already charged."""
     charge(0)
 
 
@@ -123,13 +123,13 @@ def seconds_left(most: float) -> float:
     return left
 
 
-def _wait(search: _Search) -> None:
+def _wait(search: _Ticket) -> None:
     left = search.deadline - time.monotonic()
     if left <= 0 or not search.running.wait(left):
         raise DeadlineError
 
 
-def _refuse_past(limits: tuple[int, int], search: _Search, rivals: dict[_Search, int]) -> None:
+def _refuse_past(limits: tuple[int, int], search: _Ticket, rivals: dict[_Ticket, int]) -> None:
     if sum(share for rival, share in rivals.items() if rival.visitor == search.visitor) >= limits[0]:
         raise BusyError(own=True)
     if sum(rivals.values()) >= limits[1]:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from engine.query.dsl import Json
 from engine.query.filters import CONTENT_TYPES
-from engine.search.model import FacetValue
+from engine.search.messages import FacetValue
 
 _TERMS = {"site": ("host", "host"), "type": ("content_type", "type"), "language": ("language", "lang")}
 _PERIODS = {"past week": 7, "past month": 30, "past year": 365}

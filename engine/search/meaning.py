@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from engine.query.dsl import Json, any_of, none_of
 from engine.query.tree import Group, Node, Term, is_plain, walk, wanted_terms
 from engine.search import ranking
-from engine.search.model import MAX_REACH
+from engine.search.messages import MAX_REACH
 from engine.search.pages import Pages, doc_values
 
 if TYPE_CHECKING:
-    from engine.meaning.likeness import Likeness
     from engine.search.blending import Ranked
+    from engine.semantic.similarity import Similarity
 
 WINDOW = 100  # So many of the best pages by words are ranked again.
 NEIGHBOURS = 20  # At most so many pages join them by meaning alone.
@@ -26,7 +26,7 @@ class Question(NamedTuple):
 
 
 class Sense(NamedTuple):
-    likeness: "Likeness"
+    similarity: "Similarity"
     conditions: list[Json]  # The question's exact parts, compiled.
     any_word: bool
 
@@ -53,22 +53,22 @@ def question(tree: Group, *, match_case: bool) -> Question | None:
     return Question(" ".join(term.text for term in terms if term.kind != "address"), exact)
 
 
-def neighbours(pages: Pages, likeness: "Likeness", conditions: Sequence[Json], most: int) -> dict[str, float]:
-    """The likeness of the nearest pages that may be shown, nearest first."""
+def neighbours(pages: Pages, similarity: "Similarity", conditions: Sequence[Json], most: int) -> dict[str, float]:
+    """The similarity of the nearest pages that may be shown, nearest first."""
     for passages in (_PASSAGES, _PASSAGES_UNDER_CONDITIONS):
-        nearest = likeness.nearest(min(max(passages, 5 * most), MAX_REACH))
+        nearest = similarity.nearest(min(max(passages, 5 * most), MAX_REACH))
         query = {"bool": {"filter": [_among(nearest), *conditions, none_of(*ranking.JUNK)]}}
         hits = pages.search({"query": query, "size": len(nearest), **_BRIEFLY})["hits"]["hits"] if nearest else []
         allowed = {hit["_id"] for hit in hits}
         if len(allowed) >= min(most, len(nearest)):
             break
-    found = likeness.of([page for page in nearest if page in allowed][:most])
-    return dict(sorted(zip(found.pages, found.likeness.tolist(), strict=True), key=lambda item: -item[1]))
+    found = similarity.of([page for page in nearest if page in allowed][:most])
+    return dict(sorted(zip(found.pages, found.similarity.tolist(), strict=True), key=lambda item: -item[1]))
 
 
 def blended(pages: Pages, body: Json, matching: Json, sense: Sense, linked: str) -> Blend:
     """Answers the request in `body`. Its totals and counts include the pages that only meaning finds."""
-    near = list(neighbours(pages, sense.likeness, sense.conditions, NEIGHBOURS))
+    near = list(neighbours(pages, sense.similarity, sense.conditions, NEIGHBOURS))
     body = body | {
         "query": any_of([body["query"], {"constant_score": {"filter": _among(near), "boost": ranking.BASE}}])
     }
@@ -118,7 +118,7 @@ def _ranked(best: dict[str, Json], joining: Sequence[Json], sense: Sense) -> lis
     scores = {page: hit["_score"] for page, hit in hits.items()}
     junk = {page for page, hit in hits.items() if "spam" in hit["fields"] or any(hit["fields"].get("link_farm", ()))}
     lowest = min(scores[page] for page in best) if len(best) == WINDOW else 0
-    ranked = blending.ranked(scores, junk, sense.likeness, any_word=sense.any_word)
+    ranked = blending.ranked(scores, junk, sense.similarity, any_word=sense.any_word)
     return [page for page in ranked if page.score >= lowest]
 
 

@@ -16,13 +16,13 @@ import msgspec
 from engine import urls
 from engine.index.cluster import Cluster, ClusterError, describe
 from engine.index.documents import PREVIEWED, linked_alias
-from engine.query import filters, words
+from engine.query import analysis, filters
 from engine.query.dsl import Json, none_of
 from engine.query.fields import PAGE_FIELDS, stemmed_as
 from engine.query.proximity import Vocabulary
 from engine.query.tree import QueryError, Term
 from engine.search import budget
-from engine.search.model import MAX_REACH, NotFoundError, NothingCrawledError
+from engine.search.messages import MAX_REACH, NotFoundError, NothingCrawledError
 
 MAX_PREFIX_WORDS = 1000
 _HIT_COST = 20_000  # Making one result takes about as long as reading so many bytes.
@@ -158,7 +158,7 @@ class Pages:
         """Both servers list a text field's words in only one place: the rewritten form of a query."""
         found: dict[tuple[str, str], list[str]] = {}
         for term in prefixes:
-            prefix = words.exact_split(term.text)[-1]
+            prefix = analysis.exact_split(term.text)[-1]
             for field in [term.field] if term.field else (*PAGE_FIELDS, "first_heading"):
                 if (prefix, field) not in found:
                     budget.give_way()

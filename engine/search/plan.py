@@ -23,7 +23,7 @@ class TooManyPartsError(QueryError):
     pass
 
 
-class Plan(NamedTuple):
+class QueryPlan(NamedTuple):
     query: Json
     matching: Json
     parts: ranking.Parts
@@ -31,7 +31,7 @@ class Plan(NamedTuple):
     notes: tuple[Note, ...] = ()
 
 
-def plan(tree: Group, compiler: Compiler) -> Plan:
+def plan(tree: Group, compiler: Compiler) -> QueryPlan:
     """A long query first loses the finer parts of its ranking, and a large chain then its looser matches."""
     if fitting := _fitting(tree, tree, compiler):
         return fitting
@@ -60,7 +60,7 @@ def mustache(body: Json) -> str:
     return paging + json.dumps(body).removeprefix("{")
 
 
-def _long_question(tree: Group, compiler: Compiler) -> Plan | None:
+def _long_question(tree: Group, compiler: Compiler) -> QueryPlan | None:
     """Ranking by a word takes far fewer clauses than matching it, so only the longest words need admit a page."""
     plain = [part for part in tree.children if isinstance(part, Term) and is_plain(part)]
     for ranked in _shrinking(len(plain), 1):
@@ -90,7 +90,9 @@ def _without(tree: Group, terms: Sequence[Term]) -> Group:
     return Group(tuple(part for part in tree.children if part not in dropped))
 
 
-def _fitting(ranked: Group, matched: Group, compiler: Compiler, leans: Sequence[bool] = (False, True)) -> Plan | None:
+def _fitting(
+    ranked: Group, matched: Group, compiler: Compiler, leans: Sequence[bool] = (False, True)
+) -> QueryPlan | None:
     matching = compiler.compile(matched)
     if _is_too_deep(matching):
         return None
@@ -98,5 +100,5 @@ def _fitting(ranked: Group, matched: Group, compiler: Compiler, leans: Sequence[
         parts = ranking.term_parts(wanted_terms(ranked), compiler.languages, match_any=compiler.match_any, lean=lean)
         query = ranking.scored([matching], parts)
         if clause_count(query) <= MAX_CLAUSES - _HEADROOM:
-            return Plan(query, matching, parts, compiler)
+            return QueryPlan(query, matching, parts, compiler)
     return None

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
-from engine.query import filters, words
+from engine.query import analysis, filters
 from engine.query.dsl import Json, multi_match
 from engine.query.tree import Term
 
@@ -56,7 +56,7 @@ def text_parts(text: str, languages: Sequence[str], weight: float = 1, *, lean: 
     for name in _MAIN_FIELDS if lean else WORDS:
         share = {name: WORDS[name]}
         parts[_label(name)] = [
-            _weighted("most_fields", text, share, weight, ".stem", analyzer=words.WITHOUT_STOP_WORDS)
+            _weighted("most_fields", text, share, weight, ".stem", analyzer=analysis.WITHOUT_STOP_WORDS)
         ]
     if not lean:
         if languages:
@@ -90,7 +90,7 @@ def term_parts(terms: Iterable[Term], languages: Sequence[str], *, match_any: bo
             parts[_label(field)].append(_weighted("most_fields", text, forms, weight))
             continue
         for name, clauses in text_parts(text, languages, weight, lean=lean).items():
-            parts[_FOR_ONE_WORD.get(name, name) if len(words.split(text)) == 1 else name] += clauses
+            parts[_FOR_ONE_WORD.get(name, name) if len(analysis.split(text)) == 1 else name] += clauses
         if match_any and not lean:
             parts["proximity"] += [_weighted("phrase", pair, PAIRS, weight, ".stem") for pair in _pairs(text)]
     return parts
@@ -134,5 +134,5 @@ def _label(field: str) -> str:
 
 
 def _pairs(text: str) -> list[str]:
-    neighbours = pairwise(words.split(text.lower()))
-    return list(dict.fromkeys(" ".join(pair) for pair in neighbours if words.STOP_WORDS.isdisjoint(pair)))
+    neighbours = pairwise(analysis.split(text.lower()))
+    return list(dict.fromkeys(" ".join(pair) for pair in neighbours if analysis.STOP_WORDS.isdisjoint(pair)))

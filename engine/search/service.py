@@ -11,7 +11,6 @@ from engine.config import Config
 from engine.index.cluster import Cluster
 from engine.index.documents import RECORD_FIELDS, from_source
 from engine.index.quoting import Quoting
-from engine.meaning.keeper import Keeper
 from engine.query import filters
 from engine.query.compiler import Compiler, loosened
 from engine.query.dsl import Json, clause_count, none_of
@@ -20,13 +19,13 @@ from engine.query.parser import parse
 from engine.query.proximity import positional_prefixes
 from engine.query.tree import Filter, Group, Not, Note, QueryError, Required, Term, is_plain, wanted_terms
 from engine.search import associations, budget, facets, meaning, ranking, suggestions
-from engine.search.explain import explain
-from engine.search.model import TOP_SCORE, CachedCopy, NotFoundError, Result, Results, SearchRequest
+from engine.search.messages import TOP_SCORE, CachedCopy, NotFoundError, Result, Results, SearchRequest
 from engine.search.operator_files import OperatorFiles
 from engine.search.pages import Pages, bytes_to_read
-from engine.search.plan import Plan, TooManyPartsError, mustache, plain_words_query, plan
-from engine.search.results import VOTERS, source_fields, to_results
+from engine.search.plan import QueryPlan, TooManyPartsError, mustache, plain_words_query, plan
+from engine.search.results import VOTERS, explain, source_fields, to_results
 from engine.search.snippets import Marker
+from engine.semantic.vector_cache import VectorCache
 
 _PARTIAL = Note("No page has all of these words. These are the best partial matches.")
 _TOO_MANY_WORDS = Note("There are too many words to require them all. These are the best matches.")
@@ -41,7 +40,7 @@ class _Search(NamedTuple):
     tree: Group  # With synonyms.
     conditions: list[Json]  # Its filters and exclusions, which bind pins and best bets too.
     pinned: list[Json]
-    plan: Plan
+    plan: QueryPlan
 
 
 class _Found(NamedTuple):
@@ -58,12 +57,12 @@ class SearchService:
         config: Config,
         *,
         show_private: bool = False,
-        keeper: Keeper | None = None,
+        vector_cache: VectorCache | None = None,
         files: OperatorFiles | None = None,
     ) -> None:
         say = logging.getLogger(__name__).warning
         self.pages = Pages(cluster, show_private, config.elasticsearch_timeout)
-        self._keeper = keeper or Keeper(cluster, config, say)
+        self._vector_cache = vector_cache or VectorCache(cluster, config, say)
         self._match_case = config.pardosa_match_case
         files = files or OperatorFiles(config, say)
         self._synonyms, self._pins = files.synonyms, files.pins
@@ -104,9 +103,9 @@ class SearchService:
 
     def similar(self, url: str, n: int = 10) -> Results:
         page, n = self.pages.read_one(self.pages.one(url), ["title", "weighty_words"]), SearchRequest("", n).n
-        if (reader := self._keeper.reader()) and (likeness := reader.to_page(page["_id"])):
+        if (reader := self._vector_cache.reader()) and (similarity := reader.to_page(page["_id"])):
             others = none_of({"ids": {"values": [page["_id"]]}})
-            near = meaning.neighbours(self.pages, likeness, [others], max(n, meaning.NEIGHBOURS))
+            near = meaning.neighbours(self.pages, similarity, [others], max(n, meaning.NEIGHBOURS))
             if hits := meaning.fetch(self.pages, dict(islice(near.items(), n)), source_fields(snippets=True)):
                 return Results(len(near), self._shown(hits, Marker(())))
         found = self._hits(associations.similar_to(page), n)
@@ -222,9 +221,9 @@ class SearchService:
         if search.request.snippets:
             body["_source"] = True  # Which the server sends faster than it can pick fields out of it.
         question = meaning.question(typed, match_case=compiler.match_case) if linked != "only" else None
-        if question and (reader := self._keeper.reader()) and (likeness := reader.to_text(question.text)):
+        if question and (reader := self._vector_cache.reader()) and (similarity := reader.to_text(question.text)):
             conditions = [compiler.compile(self._synonyms.current().expand(part)) for part in question.exact]
-            sense = meaning.Sense(likeness, conditions, compiler.match_any and " " in question.text)
+            sense = meaning.Sense(similarity, conditions, compiler.match_any and " " in question.text)
             return meaning.blended(self.pages, body, search.plan.matching, sense, linked)
         return meaning.Blend(self.pages.search(body, linked), by_meaning_alone=False)
 

@@ -8,10 +8,10 @@ from os.path import commonprefix
 
 import Stemmer
 
-from engine.query import words
+from engine.query import analysis
 from engine.query.tree import Term
 from engine.search import budget
-from engine.search.model import Span
+from engine.search.messages import Span
 
 LENGTH = 240
 _LEAD = 60  # Characters of context before the word that the passage was chosen for.
@@ -19,15 +19,15 @@ _PLACES_PER_WORD = 16
 _MOST_WORDS = 12
 _ELLIPSES = 4  # The most characters that they add to a passage.
 _PIECE = re.compile(r".{1,32768}(?:\Z|\n)|.{1,32768}\s|.{1,32768}", re.DOTALL)
-_JOINER = re.compile(f"[{words.JOINERS}]")
+_JOINER = re.compile(f"[{analysis.JOINERS}]")
 
 
 @lru_cache(maxsize=65_536)
 def stems(word: str, language: str | None = None) -> frozenset[str]:
     """As the index has it: in English, and in the page's own language. Stemmers are cheap, and not thread-safe."""
-    found = {Stemmer.Stemmer("porter", 0).stemWord(words.fold(word))}
+    found = {Stemmer.Stemmer("porter", 0).stemWord(analysis.fold(word))}
     if language and language != "en" and _has_stemmer(language):
-        found.add(words.fold(Stemmer.Stemmer(language, 0).stemWord(_plain(word).lower())))
+        found.add(analysis.fold(Stemmer.Stemmer(language, 0).stemWord(_plain(word).lower())))
     return frozenset(found)
 
 
@@ -44,14 +44,14 @@ class Marker:
 
     def __init__(self, terms: Iterable[Term]) -> None:
         terms = list(terms)
-        telling = [term for term in terms if term.kind != "word" or term.text.lower() not in words.STOP_WORDS]
+        telling = [term for term in terms if term.kind != "word" or term.text.lower() not in analysis.STOP_WORDS]
         self._whole = _plain(" ".join(term.text for term in terms)).lower()
         self._sought = list(dict.fromkeys(found for term in telling or terms for found in _readings(term) if found[1]))
 
     def marks(self, text: str, language: str | None) -> list[Span]:
         if not self._sought:
             return []
-        found = list(words.pattern().finditer(text))
+        found = list(analysis.pattern().finditer(text))
         places: dict[str, list[int]] = {}
         for number, word in enumerate(found):
             places.setdefault(word[0], []).append(number)
@@ -107,7 +107,7 @@ class Marker:
                     continue
             sought, seen = max(parts, key=len), 0
             for place in islice(_word_starts(lowered, needle), 20 * _PLACES_PER_WORD):
-                if (word := words.pattern().match(text, place)) and _same(kind, sought, word[0], language):
+                if (word := analysis.pattern().match(text, place)) and _same(kind, sought, word[0], language):
                     yield place
                     if (seen := seen + 1) == _PLACES_PER_WORD:
                         break
@@ -134,33 +134,35 @@ def cut(text: str, place: int = 0, limit: int | None = None) -> str:
 def _plain(text: str) -> str:
     """Without joiners, and with one form of each Arabic letter."""
     if not text.isascii():
-        for old, new in (*words.ARABIC_FORMS.items(), *((joiner, "") for joiner in words.JOINERS)):
+        for old, new in (*analysis.ARABIC_FORMS.items(), *((joiner, "") for joiner in analysis.JOINERS)):
             text = text.replace(old, new)
     return text
 
 
 def _readings(term: Term) -> list[tuple[str, tuple[str, ...]]]:
     if term.kind != "word":
-        return [("prefix" if term.kind == "prefix" else "phrase", tuple(words.split(_plain(term.text))))]
-    texts = (text for piece in words.pieces(_plain(term.text)) for text in words.with_particles(piece))
-    return [("word", tuple(words.split(text))) for text in texts]
+        return [("prefix" if term.kind == "prefix" else "phrase", tuple(analysis.split(_plain(term.text))))]
+    texts = (text for piece in analysis.pieces(_plain(term.text)) for text in analysis.with_particles(piece))
+    return [("word", tuple(analysis.split(text))) for text in texts]
 
 
 def _same(kind: str, sought: str, word: str, language: str | None) -> bool:
     if kind == "word":
         return not stems(sought, language).isdisjoint(stems(word, language))
     return (
-        words.fold(word).startswith(words.fold(sought)) if kind == "prefix" else words.fold(word) == words.fold(sought)
+        analysis.fold(word).startswith(analysis.fold(sought))
+        if kind == "prefix"
+        else analysis.fold(word) == analysis.fold(sought)
     )
 
 
 def _needle(kind: str, parts: tuple[str, ...], word: str, language: str | None) -> str:
     """What every form of the word starts with."""
-    if words.is_unspaced(word):
+    if analysis.is_unspaced(word):
         return "".join(parts)
     if kind != "word":
         return word.lower()
-    shared = len(commonprefix([words.fold(word), *stems(word, language)]))  # noqa: RUF071
+    shared = len(commonprefix([analysis.fold(word), *stems(word, language)]))  # noqa: RUF071
     return word.lower()[: max(shared, 2)]
 
 
@@ -174,18 +176,18 @@ def _lower_case(text: str, *, ascii_only: bool) -> str:
 def _word_starts(text: str, needle: str) -> Iterator[int]:
     place = -1
     while (place := text.find(needle, place + 1)) >= 0:
-        if not (place and text[place - 1].isalnum()) or words.is_unspaced(needle):
+        if not (place and text[place - 1].isalnum()) or analysis.is_unspaced(needle):
             yield place
 
 
 def _with_other_accents(text: str, needle: str) -> Iterator[int]:
-    folded = words.fold(needle)
+    folded = analysis.fold(needle)
     if folded != needle:
         yield from islice(_word_starts(_lower_case(text, ascii_only=False), folded), 1)
     if not text.isascii() and folded.isascii():
         for letter in islice(re.finditer(r"[À-ɏḀ-ỿ]", text), 5000):
             start = max(0, letter.start() - len(folded))
-            if folded in words.fold(text[start : letter.start() + len(folded)]):
+            if folded in analysis.fold(text[start : letter.start() + len(folded)]):
                 yield letter.start()
                 return
 

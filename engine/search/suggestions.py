@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from engine.query import words
+from engine.query import analysis
 from engine.query.compiler import Compiler
 from engine.query.dsl import multi_match
 from engine.query.tree import Term
@@ -18,7 +18,7 @@ _SAMPLE = 200
 def did_you_mean(pages: Pages, query: str, terms: Iterable[Term]) -> str | None:
     """The query with each word that no page has replaced by the nearest one that most pages have."""
     spans = sorted({(term.start, term.end) for term in terms if term.kind in ("word", "phrase")})
-    typed = [word for span in spans for word in words.pattern().finditer(query, *span)]
+    typed = [word for span in spans for word in analysis.pattern().finditer(query, *span)]
     typed = [word for word in typed if 3 <= len(word[0]) <= _LONGEST_WORD and not word[0].isdigit()][:_MOST_WORDS]
     compiler = Compiler(pages.languages())
     counts = pages.counts([compiler.compile(Term(word[0])) for word in typed])
@@ -34,12 +34,12 @@ def _nearest(pages: Pages, word: str) -> str | None:
     suggest = {field: {"text": word, "term": {"field": field, **options}} for field in _SPELLING_FIELDS}
     reply = pages.search({"size": 0, "suggest": suggest})["suggest"]
     found = [option for entries in reply.values() for entry in entries for option in entry["options"]]
-    likeness = {option["text"].strip("_"): option["score"] for option in found}
-    counts = pages.counts([multi_match("phrase", text, [f"{f}.stem" for f in _SPELLING_FIELDS]) for text in likeness])
-    # Likeness is 1 less the edits for each letter of the shorter word, so this gives the edits back.
+    similarity = {option["text"].strip("_"): option["score"] for option in found}
+    counts = pages.counts([multi_match("phrase", text, [f"{f}.stem" for f in _SPELLING_FIELDS]) for text in similarity])
+    # Similarity is 1 less the edits for each letter of the shorter word, so this gives the edits back.
     ranked = [
         (round((1 - score) * min(len(text), len(word))), -count, -score, text)
-        for (text, score), count in zip(likeness.items(), counts, strict=True)
+        for (text, score), count in zip(similarity.items(), counts, strict=True)
         if count
     ]
     return min(ranked)[-1] if ranked else None
@@ -47,8 +47,8 @@ def _nearest(pages: Pages, word: str) -> str | None:
 
 def complete(pages: Pages, text: str, n: int) -> list[str]:
     """The text with its last word finished from the pages' weighty words, and then titles that go on from it."""
-    text = words.composed(text.encode(errors="replace").decode()).lstrip()
-    typed = words.split(text)
+    text = analysis.composed(text.encode(errors="replace").decode()).lstrip()
+    typed = analysis.split(text)
     if not typed or len(typed) > _MOST_WORDS or max(map(len, typed)) > _LONGEST_WORD:
         return []
     last = re.search(r"\w*\Z", text[-_LONGEST_WORD:])
@@ -66,7 +66,7 @@ def complete(pages: Pages, text: str, n: int) -> list[str]:
             {"size": n, "_source": ["title"], "query": {"match_phrase_prefix": {"title": text}}},
         ]
     )
-    said = set(words.split(head.lower()))
+    said = set(analysis.split(head.lower()))
     buckets = by_word["aggregations"]["top"]["words"]["buckets"]
     finished = [head + bucket["key"] for bucket in buckets if bucket["key"] not in said]
     titled = sorted(pages.read(by_title["hits"]["hits"], ["title"]), key=lambda hit: -hit["_score"])

@@ -1,10 +1,14 @@
-"""Who is the operator: whoever shows the token. Where a request comes from counts for nothing."""
+"""Rate limits, and who is the operator: whoever shows the token. No visitor's address is ever stored on disk."""
 
+import math
 import os
 import secrets
+import threading
 import time
 from collections import OrderedDict
+from collections.abc import Callable, Hashable
 from hmac import compare_digest
+from ipaddress import IPv6Address, ip_address
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +17,53 @@ from starlette.requests import Request
 
 from engine.config import Config, read_text
 from engine.errors import PardosaError
-from engine.web.limits import RateLimit, client_of, refuse_for
 
+_MOST_KEYS = 50_000
 COOKIE = "pardosa_operator"
 SESSION_SECONDS = 12 * 3600
 CHALLENGE = {"www-authenticate": 'Bearer realm="operator"'}
 _MOST_SESSIONS = 1000
+
+
+class RateLimit:
+    """Allows each key a burst, and then one more every `seconds`."""
+
+    def __init__(self, burst: int, seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
+        self._seconds = seconds
+        self._credit = (burst - 1) * seconds
+        self._clock = clock
+        self._rested_at: OrderedDict[Hashable, float] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def wait(self, key: Hashable) -> float:
+        return max(0.0, self._rested_at.get(key, -math.inf) - self._credit - self._clock())
+
+    def take(self, key: Hashable) -> float:
+        """Returns 0 if the key may go ahead, and else the seconds until it may."""
+        with self._lock:
+            if wait := self.wait(key):
+                return wait
+            self._rested_at[key] = max(self._rested_at.pop(key, -math.inf), self._clock()) + self._seconds
+            if len(self._rested_at) > _MOST_KEYS:
+                self._rested_at.popitem(last=False)
+            return 0.0
+
+
+def refuse_for(seconds: float, what: str) -> None:
+    if whole := math.ceil(seconds):
+        raise HTTPException(429, f"too many {what}. Try again in {whole} s", {"retry-after": str(whole)})
+
+
+def client_of(request: Request) -> str:
+    """One IPv6 subscriber has a whole /64 to choose addresses from."""
+    name = request.client.host if request.client else ""
+    try:
+        address = ip_address(name)
+    except ValueError:
+        return name
+    if isinstance(address, IPv6Address):
+        return str(address.ipv4_mapped or address.packed[:8].hex())
+    return name
 
 
 class Session(NamedTuple):

@@ -16,9 +16,8 @@ from engine.reports.why import likeliest
 from engine.schedule.scope import Scope
 from engine.schedule.submission import Submission, submit
 from engine.stores import Stores
-from engine.web import rendering
-from engine.web.access import posted_form
-from engine.web.limits import client_of, refuse_for
+from engine.web import templating
+from engine.web.access import client_of, posted_form, refuse_for
 from engine.web.site import site_of
 
 _LONGEST = 8000
@@ -65,7 +64,9 @@ def _not_covered(typed: str) -> PardosaError:
 
 async def page(request: Request) -> Response:
     if request.method != "POST":
-        return rendering.page(request, "add.html", url=request.query_params.get("url", ""), submission=None, fault=None)
+        return templating.page(
+            request, "add.html", url=request.query_params.get("url", ""), submission=None, fault=None
+        )
     form = await posted_form(request)
     url, trusted = form.get("url", ""), site_of(request).access.may_act(request, form.get("form_key", ""))
     try:
@@ -73,12 +74,12 @@ async def page(request: Request) -> Response:
     except (ClusterError, StateError):
         raise
     except PardosaError as error:
-        return rendering.page(request, "add.html", 400, url=url, submission=None, fault=str(error))
+        return templating.page(request, "add.html", 400, url=url, submission=None, fault=str(error))
     except HTTPException as error:
-        response = rendering.page(request, "add.html", error.status_code, url=url, submission=None, fault=error.detail)
+        response = templating.page(request, "add.html", error.status_code, url=url, submission=None, fault=error.detail)
         response.headers.update(error.headers or {})
         return response
-    return rendering.page(request, "add.html", url="", submission=submission, fault=None)
+    return templating.page(request, "add.html", url="", submission=submission, fault=None)
 
 
 ROUTES = [Route("/add", page, methods=["GET", "POST"])]

@@ -1,5 +1,9 @@
 """The JSON API. Each operation is declared once, and both its route and its OpenAPI entry come from that."""
 
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
 import msgspec
 from msgspec import Struct
 from starlette.exceptions import HTTPException
@@ -8,10 +12,86 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from engine.schedule.submission import Submission
-from engine.search.model import Results, Span
-from engine.web import adding, openapi, parameters, rendering, visits
-from engine.web.openapi import Operation
+from engine.search.messages import Results, Span
+from engine.web import adding, browsing, parameters, templating
+from engine.web.faults import Error
 from engine.web.site import scheduled, site_of
+
+Json = dict[str, Any]
+
+
+class Operation(NamedTuple):
+    path: str
+    function: Callable[..., object]
+    takes: type[Struct]
+    gives: object
+    media_type: str = "application/json"
+    method: str = "get"  # A post takes its parameters as a JSON body.
+
+
+def describe(operations: Sequence[Operation], name: str, address: str) -> Json:
+    kinds = list(
+        dict.fromkeys(
+            [Error, *(op.gives for op in operations), *(op.takes for op in operations if op.method == "post")]
+        )
+    )
+    references, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
+    schema_of = dict(zip(kinds, references, strict=True))
+    # `Results.to_json` lifts the chosen fields into the result itself.
+    components["Result"]["additionalProperties"] = {"description": "The fields that were asked for with `fields`."}
+    components["Results"].pop("description", None)
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": f"{name} search API",
+            "version": version("pardosa"),
+            "description": "Every string is plain text: escape it before it goes into a page. "
+            "A highlight is a pair of offsets into its text, in Unicode code points.",
+        },
+        "servers": [{"url": address}],
+        "security": [{}, {"operator": []}],
+        "paths": {op.path: {op.method: _operation(op, schema_of)} for op in operations},
+        "components": {
+            "schemas": components,
+            "securitySchemes": {
+                "operator": {
+                    "type": "http",
+                    "scheme": "bearer",
+                    "description": "The operator's token adds private pages, and lifts the limits on submissions.",
+                }
+            },
+        },
+    }
+
+
+def _operation(operation: Operation, schema_of: dict[Any, Json]) -> Json:
+    def content(kind: object, media_type: str = "application/json") -> Json:
+        return {"content": {media_type: {"schema": schema_of[kind]}}}
+
+    described: Json = {
+        "operationId": operation.function.__name__,
+        "summary": operation.function.__doc__,
+        "responses": {
+            "200": {"description": "Done."} | content(operation.gives, operation.media_type),
+            "4XX": {"description": "The message names the cause. A 429 has Retry-After."} | content(Error),
+            "502": {"description": "The search cluster refuses the site's account."} | content(Error),
+            "503": {"description": "The search cluster is down or busy, or the search costs too much."}
+            | content(Error),
+        },
+    }
+    if operation.method == "post":
+        return described | {"requestBody": {"required": True} | content(operation.takes)}
+    described["parameters"] = [
+        {
+            "name": name,
+            "in": "query",
+            "description": schema.pop("description"),
+            "required": "default" not in schema,
+            "schema": {"type": "boolean"} if "anyOf" in schema else schema,  # A query string has no null.
+        }
+        for name, schema in parameters.schemas(operation.takes).items()
+    ]
+    return described
 
 
 class Completions(Struct, frozen=True):
@@ -19,7 +99,7 @@ class Completions(Struct, frozen=True):
 
 
 class MostVisited(Struct, frozen=True):
-    results: list[visits.Visited]
+    results: list[browsing.Visited]
 
 
 class Copy(Struct, frozen=True):
@@ -57,7 +137,7 @@ def random(request: Request, asked: parameters.Random) -> object:
 
 def most_visited(request: Request, _: parameters.Nothing) -> MostVisited:
     """List the 25 pages that were most often chosen from results."""
-    return MostVisited(visits.most_visited(request))
+    return MostVisited(browsing.most_visited(request))
 
 
 def cached(request: Request, asked: parameters.Cached) -> Copy:
@@ -77,7 +157,7 @@ async def submit(request: Request) -> Response:
         asked = msgspec.json.decode(await request.body(), type=parameters.Located)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise HTTPException(400, f'send JSON such as {{"url": "https://example.org/"}}: {error}') from None
-    return rendering.json(await adding.add(request, asked.url, trusted=site_of(request).access.has_bearer(request)))
+    return templating.json(await adding.add(request, asked.url, trusted=site_of(request).access.has_bearer(request)))
 
 
 SUBMIT = Operation("/submit", submit, parameters.Located, Submission, method="post")
@@ -94,15 +174,15 @@ OPERATIONS = [
 
 def description(request: Request) -> Response:
     site = site_of(request)
-    return rendering.json(
-        openapi.describe([*OPERATIONS, SUBMIT], site.config.pardosa_site_name, f"{site.address(request)}/api")
+    return templating.json(
+        describe([*OPERATIONS, SUBMIT], site.config.pardosa_site_name, f"{site.address(request)}/api")
     )
 
 
 def _route(operation: Operation) -> Route:
     def answer(request: Request) -> Response:
         value = operation.function(request, parameters.read(request.query_params, operation.takes))
-        return rendering.json(value, headers={"content-type": operation.media_type})
+        return templating.json(value, headers={"content-type": operation.media_type})
 
     return Route(operation.path, scheduled(answer))
 

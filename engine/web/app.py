@@ -10,14 +10,14 @@ from starlette.staticfiles import StaticFiles
 
 from engine.errors import PardosaError
 from engine.web import adding, api, browsing, faults, monitoring, operator, searching, signing
-from engine.web.headers import Finishing
-from engine.web.rendering import STATIC
-from engine.web.site import Site
+from engine.web.middleware import ResponseHeaders
+from engine.web.site import SearchSite
+from engine.web.templating import STATIC
 
 _LARGEST_BODY = 64 * 1024
 
 
-def build(site: Site) -> Starlette:
+def build(site: SearchSite) -> Starlette:
     cors = Middleware(
         CORSMiddleware, allow_origins=site.cors_origins, allow_methods=["GET", "POST"], expose_headers=["retry-after"]
     )
@@ -37,7 +37,7 @@ def build(site: Site) -> Starlette:
         routes = [Mount(site.root, routes=routes), Route("/", RedirectResponse(f"{site.root}/"))]
     app = Starlette(
         routes=routes,
-        middleware=[Middleware(Finishing, site.traffic, site.root)],
+        middleware=[Middleware(ResponseHeaders, site.traffic, site.root)],
         exception_handlers=_HANDLERS,
         max_body_size=_LARGEST_BODY,
     )

@@ -13,11 +13,10 @@ from engine.frontier.database import StateError
 from engine.index.cluster import ClusterError
 from engine.query.tree import QueryError
 from engine.search.budget import BusyError, TooCostlyError
-from engine.search.model import NotFoundError, NothingCrawledError
-from engine.web import rendering
-from engine.web.backend import is_denial
-from engine.web.headers import PROTECTIONS
-from engine.web.site import site_of
+from engine.search.messages import NotFoundError, NothingCrawledError
+from engine.web import templating
+from engine.web.middleware import PROTECTIONS
+from engine.web.site import is_denial, site_of
 
 _RETRY = {"retry-after": "10"}
 _HEADINGS = {
@@ -48,11 +47,11 @@ class Fault(NamedTuple):
 def reply(request: Request, error: Exception) -> Response:
     status, message, headers = fault = _fault(request, error)
     if request.scope["path"].removeprefix(site_of(request).root).startswith(("/api/", "/metrics", "/healthz")):
-        response = rendering.json(Error(message, error.position if isinstance(error, QueryError) else None), status)
+        response = templating.json(Error(message, error.position if isinstance(error, QueryError) else None), status)
     else:
         heading = _HEADINGS.get(status, "That cannot be done")
         query = request.query_params.get("q", "")
-        response = rendering.page(request, "fault.html", status, fault=fault, heading=heading, q=query)
+        response = templating.page(request, "fault.html", status, fault=fault, heading=heading, q=query)
     response.headers.update(headers or {})
     return response
 

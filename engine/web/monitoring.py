@@ -13,11 +13,10 @@ from engine.index import reading
 from engine.index.cluster import ClusterError
 from engine.reports import health
 from engine.reports.updates import recent_runs
-from engine.web import rendering
+from engine.web import templating
 from engine.web.access import CHALLENGE
-from engine.web.backend import is_denial
-from engine.web.metrics import PREFIX
-from engine.web.site import Site, site_of
+from engine.web.middleware import PREFIX
+from engine.web.site import SearchSite, is_denial, site_of
 
 SITE_COUNTS = {
     "pages": "Pages in the index.",
@@ -30,7 +29,7 @@ SITE_COUNTS = {
 _MOST_SITES = 500  # Each is a set of series for Prometheus to keep.
 
 
-def cluster_fault(site: Site) -> ClusterError | None:
+def cluster_fault(site: SearchSite) -> ClusterError | None:
     """An index that has yet to be made is no fault."""
     try:
         reading.count(site.backend.cluster, site.config.elasticsearch_index)
@@ -43,10 +42,10 @@ def cluster_fault(site: Site) -> ClusterError | None:
 
 def healthz(request: Request) -> Response:
     if not (fault := cluster_fault(site_of(request))):
-        return rendering.json({"status": "ok"})
+        return templating.json({"status": "ok"})
     if is_denial(fault):
-        return rendering.json({"status": "the search cluster refuses this site's account"}, 502)
-    return rendering.json({"status": "the search cluster is down"}, 503)
+        return templating.json({"status": "the search cluster refuses this site's account"}, 502)
+    return templating.json({"status": "the search cluster is down"}, 503)
 
 
 def prometheus(request: Request) -> Response:
@@ -57,7 +56,7 @@ def prometheus(request: Request) -> Response:
     return Response(report, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def _snapshot(site: Site) -> CollectorRegistry:
+def _snapshot(site: SearchSite) -> CollectorRegistry:
     database, registry = site.stores.database, CollectorRegistry()
     gauge = partial(Gauge, namespace=PREFIX, registry=registry)
     fault = cluster_fault(site)

@@ -16,12 +16,11 @@ from engine.frontier import hosts, runs
 from engine.removal import review
 from engine.reports import broken, health, why
 from engine.reports.updates import recent_runs, update_report
-from engine.search.model import NotFoundError
+from engine.search.messages import NotFoundError
 from engine.spreadsheets import cell
-from engine.web import charts, monitoring, parameters, rendering
-from engine.web.backend import described
+from engine.web import charts, monitoring, parameters, templating
 from engine.web.signing import guarded, guarded_form
-from engine.web.site import site_of
+from engine.web.site import described, site_of
 from engine.web.usage import KEPT_DAYS
 
 T = TypeVar("T")
@@ -50,7 +49,7 @@ def overview(request: Request) -> Response:
     sites = sorted(health.site_health(database), key=lambda each: (each.state in _CALM, -each.pages))
     totals = {name: sum(getattr(each, name) for each in sites) for name in monitoring.SITE_COUNTS}
     crawls = [run for run in runs.living(database) if run.kind == "crawl"]
-    return rendering.page(
+    return templating.page(
         request,
         "operator/overview.html",
         sites=_portion(sites, choice.page),
@@ -69,7 +68,7 @@ def overview(request: Request) -> Response:
 def one_site(request: Request) -> Response:
     name = parameters.read(request.query_params, Choice).site or "?"
     for found in health.site_health(site_of(request).stores.database, health.site_named(name)):
-        return rendering.page(request, "operator/site.html", site=found)
+        return templating.page(request, "operator/site.html", site=found)
     raise NotFoundError(f"no site called {name} has been crawled")
 
 
@@ -79,7 +78,7 @@ def history(request: Request) -> Response:
     sizes = sorted((run.ended_at, run.pages) for run in past if run.ended_at and run.pages is not None)
     origin = [(past[0].started_at, 0)] if 0 < len(past) < _RUNS else []
     sizes = [*origin, *sizes, (database.now(), runs.page_count(database))]
-    return rendering.page(
+    return templating.page(
         request,
         "operator/history.html",
         runs=past,
@@ -94,7 +93,7 @@ def history(request: Request) -> Response:
 def broken_links(request: Request) -> Response:
     choice = parameters.read(request.query_params, Choice)
     links = broken.broken_links(site_of(request).stores.database, choice.site)
-    return rendering.page(request, "operator/broken.html", links=_portion(links, choice.page), site=choice.site)
+    return templating.page(request, "operator/broken.html", links=_portion(links, choice.page), site=choice.site)
 
 
 def broken_links_csv(request: Request) -> Response:
@@ -110,7 +109,7 @@ def held(request: Request, done: Mapping[str, int] | None = None) -> Response:
     choice = parameters.read(request.query_params, Choice)
     changes = sorted(health.held_changes(site_of(request).stores.database, choice.site), key=_site)
     sites = {name: _portion(list(group), choice.page) for name, group in groupby(changes, key=_site)}
-    return rendering.page(request, "operator/held.html", sites=sites, done=done)
+    return templating.page(request, "operator/held.html", sites=sites, done=done)
 
 
 def confirm(request: Request, form: Mapping[str, str]) -> Response:
@@ -124,13 +123,13 @@ def confirm(request: Request, form: Mapping[str, str]) -> Response:
 def explain(request: Request) -> Response:
     url = request.query_params.get("url", "").strip()
     story = why.explain(site_of(request).stores, url) if url else None
-    return rendering.page(request, "operator/why.html", url=url, story=story)
+    return templating.page(request, "operator/why.html", url=url, story=story)
 
 
 def queries(request: Request) -> Response:
     usage, days = site_of(request).usage, parameters.read(request.query_params, Choice).days
     popular, unanswered = usage.top("query", 50, days), usage.top("unanswered", 50, days)
-    return rendering.page(request, "operator/queries.html", popular=popular, unanswered=unanswered, days=days)
+    return templating.page(request, "operator/queries.html", popular=popular, unanswered=unanswered, days=days)
 
 
 def _site(change: health.HeldChange) -> str:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from engine.index.documents import RECORD_FIELDS
-from engine.search.model import MAX_REACH, MAX_RESULTS, RequestError, SearchRequest
+from engine.search.messages import MAX_REACH, MAX_RESULTS, RequestError, SearchRequest
 
 T = TypeVar("T", bound=Struct)
 Count = Annotated[int, Meta(ge=1, le=100, description="How many to return.")]

@@ -11,8 +11,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from engine.query.tree import QueryError
-from engine.search.model import MAX_REACH, FacetValue, RequestError, Results, SearchRequest
-from engine.web import forms, parameters, rendering
+from engine.search.messages import MAX_REACH, FacetValue, RequestError, Results, SearchRequest
+from engine.web import parameters, query_forms, templating
 from engine.web.site import scheduled, site_of
 
 _VERBOSE_FIELDS = ("headings", "weighty_words", "first_lines", "word_count")
@@ -67,7 +67,7 @@ class Listing(NamedTuple):
 
 
 def home(request: Request) -> Response:
-    return rendering.page(request, "home.html")
+    return templating.page(request, "home.html")
 
 
 def simple(request: Request) -> Response:
@@ -76,16 +76,16 @@ def simple(request: Request) -> Response:
 
 
 def power(request: Request) -> Response:
-    return _form(request, "power.html", forms.power_query)
+    return _form(request, "power.html", query_forms.power_query)
 
 
 def weighted(request: Request) -> Response:
-    return _form(request, "weighted.html", forms.weighted_query)
+    return _form(request, "weighted.html", query_forms.weighted_query)
 
 
-def _form(request: Request, template: str, write: Callable[[Sequence[forms.Row]], str]) -> Response:
-    rows = forms.read_rows(request.query_params)
-    return _answer(request, template, lambda: write(rows), rows=forms.padded(rows), forms=forms)
+def _form(request: Request, template: str, write: Callable[[Sequence[query_forms.Row]], str]) -> Response:
+    rows = query_forms.read_rows(request.query_params)
+    return _answer(request, template, lambda: write(rows), rows=query_forms.padded(rows), forms=query_forms)
 
 
 def _answer(request: Request, template: str, write: Callable[[], str], **values: object) -> Response:
@@ -98,7 +98,7 @@ def _answer(request: Request, template: str, write: Callable[[], str], **values:
         fault = error
     kept = {name: value for name, value in request.query_params.items() if name in _KEPT}
     values |= {"query": query, "listing": listing, "fault": fault, "kept": kept}
-    return rendering.page(request, template, 400 if fault else 200, **values)
+    return templating.page(request, template, 400 if fault else 200, **values)
 
 
 def _search(request: Request, query: str) -> Listing:

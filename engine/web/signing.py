@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from engine.web import rendering
+from engine.web import templating
 from engine.web.access import CHALLENGE, COOKIE, SESSION_SECONDS, posted_form
 from engine.web.site import site_of
 
@@ -59,7 +59,7 @@ def sign_out(request: Request, _: Mapping[str, str]) -> Response:
 
 
 def _ask_for_token(request: Request, then: str = "/operator", *, wrong: bool = False) -> Response:
-    response = rendering.page(request, "operator/sign_in.html", 401, then=then, wrong=wrong)
+    response = templating.page(request, "operator/sign_in.html", 401, then=then, wrong=wrong)
     response.headers.update(CHALLENGE)
     return response
 

@@ -1,27 +1,116 @@
-"""What every request shares."""
+"""What every request shares. The site runs without the search cluster, and reconnects when it is back."""
 
 import re
 import sys
+import threading
+import time
 from collections.abc import Awaitable, Callable
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from anyio import CapacityLimiter, to_thread
+from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import Response
 
 from engine import urls
 from engine.config import Config
 from engine.errors import PardosaError
+from engine.index.cluster import Cluster, ClusterDownError, ClusterError, connect
 from engine.search import budget
-from engine.search.model import Results, SearchRequest
+from engine.search.messages import Results, SearchRequest
+from engine.search.operator_files import OperatorFiles
 from engine.search.service import SearchService
+from engine.semantic.vector_cache import VectorCache
 from engine.stores import Stores
-from engine.web.access import Access
-from engine.web.backend import Backend
-from engine.web.limits import RateLimit, client_of
-from engine.web.metrics import Traffic
+from engine.web.access import Access, RateLimit, client_of
+from engine.web.middleware import Traffic
 from engine.web.usage import Usage
+
+_TIMEOUT = 15.0  # A visitor will not wait as long as a bulk write may.
+_VECTORS_WAIT = 0.25
+_RETRY_SECONDS = 3.0
+
+
+def is_denial(error: Exception) -> bool:
+    """The cluster is up, and refuses the account or one of its requests."""
+    return isinstance(error, ClusterError) and error.status in (401, 403)
+
+
+def described(error: PardosaError) -> str:
+    """For the operator."""
+    if is_denial(error):
+        return f"Pardosa's account was refused: {error}. Searching needs the privileges read and view_index_metadata"
+    return f"Search is unavailable: {error}"
+
+
+class _Connection(NamedTuple):
+    cluster: Cluster
+    public: SearchService
+    private: SearchService
+
+
+class SearchBackend:
+    def __init__(self, config: Config, say: Callable[[str], None]) -> None:
+        self._config = replace(config, elasticsearch_timeout=min(config.elasticsearch_timeout, _TIMEOUT))
+        self._say = say
+        self._connection: _Connection | None = None
+        self._reviving = threading.Lock()
+        self._fault = ""
+        self.files = OperatorFiles(config, say)
+        self.files.faults()  # The log has them from the start.
+        try:
+            cluster = connect(self._config, say)
+        except PardosaError as error:
+            if not config.uses_local_node:
+                raise  # Nothing was sent yet, so a setting is at fault.
+            self.report(error)
+        else:
+            self._adopt(cluster)
+
+    @property
+    def cluster(self) -> Cluster:
+        return self._connected().cluster
+
+    def service(self, *, show_private: bool) -> SearchService:
+        connection = self._connected()
+        return connection.private if show_private else connection.public
+
+    def report(self, error: PardosaError) -> None:
+        """Tells the operator once, and starts the local node again if that is what has failed."""
+        self._tell(error)
+        if self._config.uses_local_node and not is_denial(error) and self._reviving.acquire(blocking=False):
+            threading.Thread(target=self._revive, daemon=True).start()
+
+    def _revive(self) -> None:
+        try:
+            cluster = connect(self._config, self._say)
+            if not self._connection:
+                self._adopt(cluster)
+        except PardosaError as error:
+            self._tell(error)
+            time.sleep(_RETRY_SECONDS)
+        finally:
+            self._reviving.release()
+
+    def _tell(self, error: PardosaError) -> None:
+        if str(error) != self._fault:
+            self._say(described(error))
+        self._fault = str(error)
+
+    def _adopt(self, cluster: Cluster) -> None:
+        vector_cache = VectorCache(cluster, self._config, self._say, _VECTORS_WAIT)
+        vector_cache.update_if_due()
+        public, private = (
+            SearchService(cluster, self._config, show_private=shown, vector_cache=vector_cache, files=self.files)
+            for shown in (False, True)
+        )
+        self._connection = _Connection(cluster, public, private)
+
+    def _connected(self) -> _Connection:
+        if not self._connection:
+            raise ClusterDownError(self._fault)
+        return self._connection
 
 
 class Crawler(Protocol):
@@ -31,7 +120,7 @@ class Crawler(Protocol):
     restarts: int
 
 
-class Site:
+class SearchSite:
     def __init__(self, config: Config, say: Callable[[str], None]) -> None:
         self.config = config
         self.say = say
@@ -39,7 +128,7 @@ class Site:
         self.root = urls.path_and_query(self.public_url + "/").rstrip("/") if self.public_url else ""
         self.cors_origins = _origins(config.pardosa_cors_origins)
         self.access = Access(config)
-        self.backend = Backend(config, say)
+        self.backend = SearchBackend(config, say)
         self.usage = Usage(config.home / "usage" / f"{config.elasticsearch_index}.sqlite", say)
         self.traffic = Traffic()
         self.crawler: Crawler | None = None
@@ -48,10 +137,10 @@ class Site:
         self.submissions = RateLimit(burst=30, seconds=10)
         self.all_submissions = RateLimit(burst=120, seconds=1)
         self.submitting = CapacityLimiter(8)  # Threads of their own, so that slow hosts hold up no search.
-        # A cheap search takes the interpreter dozens of times, and would wait 5 ms for a costly one at each.
+        # A cheap search needs the GIL dozens of times, and would wait 5 ms for a costly one at each.
         sys.setswitchinterval(0.0005)
-        self.scheduler = budget.Scheduler()
-        # More threads than the scheduler admits searches, so that a refusal waits for none.
+        self.queue = budget.SearchQueue()
+        # More threads than the queue admits searches, so that a refusal waits for none.
         self.searching = CapacityLimiter(budget.IN_PROGRESS[1] + 16)
 
     @cached_property
@@ -73,8 +162,8 @@ class Site:
         return self.public_url or f"{request.url.scheme}://{request.url.netloc}"
 
 
-def site_of(request: Request) -> Site:
-    site: Site = request.app.state.site
+def site_of(request: Request) -> SearchSite:
+    site: SearchSite = request.app.state.site
     return site
 
 
@@ -82,7 +171,7 @@ def scheduled(endpoint: Callable[[Request], Response]) -> Callable[[Request], Aw
     """For each endpoint by which a visitor reaches the index. Writing the reply is part of the search's turn."""
 
     def in_turn(request: Request) -> Response:
-        with site_of(request).scheduler.admitted(client_of(request)):
+        with site_of(request).queue.admitted(client_of(request)):
             return endpoint(request)
 
     async def answer(request: Request) -> Response:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.query import words
+from engine.query import analysis
 from engine.query.parser import parse
 from engine.query.tree import Filter, Near, QueryError, Term
 
@@ -92,4 +92,4 @@ def test_any_text_gives_a_tree_or_a_position(query):
 
 @given(st.text("aC+#_ .é東"))
 def test_exact_and_bare_words_share_their_positions(text):
-    assert len(words.exact_split(text)) == len(words.split(text))
+    assert len(analysis.exact_split(text)) == len(analysis.split(text))

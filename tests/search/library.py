@@ -11,7 +11,7 @@ from engine.index import schema
 from engine.index.cluster import connect
 from engine.index.documents import linked_alias, linked_source, to_source
 from engine.model import Record
-from engine.search.model import SearchRequest
+from engine.search.messages import SearchRequest
 from engine.search.service import SearchService
 
 SITE = "https://example.org/"

@@ -12,7 +12,7 @@ import pytest
 from engine.index import schema
 from engine.index.documents import to_source
 from engine.search import budget, pages, results
-from engine.search.budget import CHEAP, MB, BusyError, DeadlineError, Scheduler, TooCostlyError
+from engine.search.budget import CHEAP, MB, BusyError, DeadlineError, SearchQueue, TooCostlyError
 from es_mappings import definition
 from tests.search.library import SITE, Library, names, page
 
@@ -101,7 +101,7 @@ def test_an_ordinary_search_is_one_request_and_tells_the_node_its_deadline(new_l
     monkeypatch.setattr(pages, "_SURVEY_SECONDS", 1000)
     library.service.pages.languages(fresh=True)
     monkeypatch.setattr(library.cluster, "request", lambda *args, **kw: sent.append(args[2]) or request(*args, **kw))
-    with Scheduler(seconds=30).admitted("visitor"):
+    with SearchQueue(seconds=30).admitted("visitor"):
         assert library.ranked("wolf") == ["a"]
     (body,) = sent
     assert 0 < int(body["timeout"].removesuffix("ms")) <= 30_000, json.dumps(body)
@@ -117,24 +117,24 @@ class Searches:
     """Each runs in a thread, and holds its turn until it is told to end."""
 
     def __init__(self, stack):
-        self.scheduler, self.started, self.end = Scheduler(), [], threading.Event()
+        self.queue, self.started, self.end = SearchQueue(), [], threading.Event()
         self._pool = stack.enter_context(ThreadPoolExecutor(300))
         stack.callback(self.end.set)
 
     def begin(self, visitor, cost=0):
         def search():
-            with self.scheduler.admitted(visitor):
+            with self.queue.admitted(visitor):
                 budget.charge(cost)
                 self.started.append((visitor, cost))
                 self.end.wait()
 
-        before, future = len(self.scheduler._searches), self._pool.submit(search)
-        while not future.done() and [each.cost for each in self.scheduler._searches[before:]] != [cost]:
+        before, future = len(self.queue._searches), self._pool.submit(search)
+        while not future.done() and [each.cost for each in self.queue._searches[before:]] != [cost]:
             time.sleep(0.001)
         return future
 
     def gets_a_turn(self, visitor):
-        with self.scheduler.admitted(visitor):
+        with self.queue.admitted(visitor):
             return True
 
 
@@ -168,6 +168,6 @@ def test_guarantee_7_costly_searches_go_one_at_a_time_and_a_backlog_is_refused(s
 
 
 def test_guarantee_7_a_search_ends_at_its_deadline(library):
-    with pytest.raises(DeadlineError), Scheduler(seconds=0.05).admitted("visitor"):
+    with pytest.raises(DeadlineError), SearchQueue(seconds=0.05).admitted("visitor"):
         time.sleep(0.06)
         library.search("common")

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from engine.search.model import NotFoundError
+from engine.search.messages import NotFoundError
 from tests.search.library import SITE, names, page
 
 HOME, GUIDE, VAULT = SITE + "home", SITE + "guide", SITE + "vault"

@@ -11,7 +11,7 @@ from engine.index import exporting
 from engine.index.documents import RECORD_FIELDS
 from engine.model import Section
 from engine.search import results
-from engine.search.model import NotFoundError
+from engine.search.messages import NotFoundError
 from engine.search.snippets import cut
 from tests.search.library import SITE, names, page
 

@@ -3,7 +3,7 @@ from math import prod
 
 import pytest
 
-from engine.search.model import RequestError, SearchRequest
+from engine.search.messages import RequestError, SearchRequest
 from tests.search.library import SITE, page
 
 FILL = " and some more words to fill the page"

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import urllib3
 
-from tests.meaning.conftest import encoder  # noqa: F401
+from tests.semantic.conftest import encoder  # noqa: F401
 from tests.support.commands import crawl, pardosa, start, wait_for
 from tests.support.proxy import Relay
 from tests.support.released import needs_history, released, start_released

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from engine.web.limits import RateLimit
+from engine.web.access import RateLimit
 from tests.support.commands import crawl, pardosa, start, wait_for
 from tests.support.proxy import Relay
 from tests.support.sites import hub, page

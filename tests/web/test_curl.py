@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from engine.config import as_environment
-from engine.index import template
+from engine.index import search_template
 from tests.support.commands import BIN
 from tests.web.world import SECRET
 
@@ -61,6 +61,6 @@ def test_the_template_takes_any_text_as_words_and_hides_private_pages(world, at)
 
 def test_a_changed_ranking_replaces_the_template(cluster):
     for source in ('{"size": 1}', '{"size": 2}'):
-        assert template.store(cluster, source)
+        assert search_template.store(cluster, source)
         assert cluster.request("GET", f"/_scripts/{cluster.index}")["script"]["source"] == source
     cluster.request("DELETE", f"/_scripts/{cluster.index}")

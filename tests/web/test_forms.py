@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from engine.query.parser import parse
 from engine.query.tree import Filter, Near, Not, Or, Required, Term, walk
-from engine.search.model import RequestError
-from engine.web.forms import Row, power_query, weighted_query
+from engine.search.messages import RequestError
+from engine.web.query_forms import Row, power_query, weighted_query
 
 
 @pytest.mark.parametrize(

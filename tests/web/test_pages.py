@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from engine.web import display
+from engine.web import templating
 from tests.web.world import MARKUP
 
 
@@ -151,5 +151,5 @@ def test_crawled_and_typed_text_stays_text(server):
 
 
 def test_addresses_are_spelt_out_only_where_that_is_safe():
-    assert display.readable("http://a.org/%D0%BF%20%2F/%E2%80%AE/%FF") == "http://a.org/п%20%2F/%E2%80%AE/%FF"
-    assert not display.is_linkable("javascript://a.org/%0Aalert(1)")
+    assert templating.readable("http://a.org/%D0%BF%20%2F/%E2%80%AE/%FF") == "http://a.org/п%20%2F/%E2%80%AE/%FF"
+    assert not templating.is_linkable("javascript://a.org/%0Aalert(1)")

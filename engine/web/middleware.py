@@ -1,12 +1,13 @@
-"""What every reply passes through on its way out: it gets the protective headers, and is counted."""
+"""Adds the security headers to every reply, and counts it. Counts are by route, so they hold no query."""
 
 import time
 
+from prometheus_client import CollectorRegistry, Counter, Histogram
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from engine.web.metrics import Traffic
-
+PREFIX = "pardosa"
+_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
 PROTECTIONS = {
     "content-security-policy": (
         "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -19,7 +20,20 @@ PROTECTIONS = {
 _RAW = [(name.encode(), value.encode()) for name, value in PROTECTIONS.items()]
 
 
-class Finishing:
+class Traffic:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        self._replies = Counter("requests", "Replies sent.", ["route", "status"], PREFIX, registry=registry)
+        self._seconds = Histogram(
+            "request_seconds", "Time to the start of a reply.", ["route"], PREFIX, registry=registry, buckets=_BOUNDS
+        )
+
+    def record(self, route: str, status: int, seconds: float) -> None:
+        self._replies.labels(route, status).inc()
+        self._seconds.labels(route).observe(seconds)
+
+
+class ResponseHeaders:
     def __init__(self, app: ASGIApp, traffic: Traffic, root: str) -> None:
         self._app = app
         self._traffic = traffic

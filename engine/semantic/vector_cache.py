@@ -1,4 +1,4 @@
-"""Loads the model and keeps the vectors fresh, beside the searches. Its faults are said once, and fail no search."""
+"""Loads the model and refreshes the vectors in the background. An error is logged once, and fails no search."""
 
 import threading
 import time
@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING
 from engine.config import Config
 from engine.errors import PardosaError
 from engine.index.cluster import Cluster, ClusterDownError
-from engine.meaning.loading import ModelError, load_encoder
+from engine.semantic.loading import ModelError, load_encoder
 
 if TYPE_CHECKING:
-    from engine.meaning.reader import Reader
+    from engine.semantic.similarity import Reader
 
 _FRESH_SECONDS = 2.0
 _RETRY_SECONDS = 60.0
 
 
-class Keeper:
-    """Safe to share between threads. A search waits `patience` seconds for an update, then takes what there is."""
+class VectorCache:
+    """Safe to share between threads. A search waits `max_wait` seconds for an update, then takes what there is."""
 
     def __init__(
-        self, cluster: Cluster, config: Config, say: Callable[[str], None], patience: float | None = None
+        self, cluster: Cluster, config: Config, say: Callable[[str], None], max_wait: float | None = None
     ) -> None:
-        self._cluster, self._config, self._patience = cluster, config, patience
+        self._cluster, self._config, self._max_wait = cluster, config, max_wait
         self._say_once = lru_cache(16)(say)
         self._reader: Reader | None = None
         self._lock = threading.Lock()
@@ -32,7 +32,7 @@ class Keeper:
 
     def reader(self) -> "Reader | None":
         if updating := self.update_if_due():
-            updating.join(self._patience)
+            updating.join(self._max_wait)
         return self._reader
 
     def update_if_due(self) -> threading.Thread | None:
@@ -62,6 +62,6 @@ class Keeper:
 
     def _load(self) -> "Reader":
         encoder = load_encoder(self._config, self._say_once)
-        from engine.meaning.reader import Reader
+        from engine.semantic.similarity import Reader
 
         return Reader(self._cluster, self._config, encoder)

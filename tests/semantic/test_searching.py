@@ -5,9 +5,9 @@ from math import prod
 import pytest
 
 from engine.search.meaning import WINDOW
-from engine.search.model import SearchRequest
-from tests.meaning.shelf import CARS, TEXTS, topics
+from engine.search.messages import SearchRequest
 from tests.search.library import SITE, names, page
+from tests.semantic.shelf import CARS, TEXTS, topics
 
 QUERY = "inexpensive automobile"
 TRUCKS = "https://trucks.example/deals"

@@ -1,15 +1,50 @@
-"""Finds a model's files: in a folder, in Hugging Face's cache, or else on the hub, which is asked only that once."""
+"""Finds and loads the model: from a folder, from Hugging Face's cache, or else from the hub."""
 
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from engine.config import Config
+from engine.errors import PardosaError
+
+if TYPE_CHECKING:
+    from engine.semantic.encoder import Encoder
+_LONGEST_CAUSE = 300
 _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _HUB_SECONDS = 15
 _TOKENIZER = "tokenizer.json"
 _POOLING = "1_Pooling/config.json"
+
+
+class ModelError(PardosaError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"Search by meaning is off, and search by words goes on: {cause}")
+
+
+def load_encoder(config: Config, say: Callable[[str], None]) -> "Encoder":
+    name = config.pardosa_semantic_model
+    try:
+        import faiss  # noqa: F401
+
+        from engine.semantic.encoder import Encoder
+
+        return Encoder(find(name, say))
+    except ImportError as error:
+        raise ModelError(
+            f"{error.name or error} is missing. Install it with: pip install '/path/to/clone[semantic]'"
+        ) from None
+    except Exception as error:  # The runtime's and the tokenizer's faults share no narrower class.
+        raise ModelError(f"cannot load the model {name} (PARDOSA_SEMANTIC_MODEL): {_cause(error)}") from None
+
+
+def _cause(error: Exception) -> str:
+    if status := getattr(getattr(error, "response", None), "status_code", None):
+        return f"it is not a folder, and Hugging Face answered {status}"
+    if type(error).__module__.startswith("httpx"):
+        return f"cannot reach Hugging Face ({error})"
+    return " ".join(str(error).split())[:_LONGEST_CAUSE]
 
 
 class ModelFiles(NamedTuple):

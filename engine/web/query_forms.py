@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from starlette.datastructures import QueryParams
 
-from engine.query import words
-from engine.query.lexer import MAX_LENGTH, MAX_WEIGHT, QUOTES, tokens
+from engine.query import analysis
+from engine.query.parser import MAX_LENGTH, MAX_WEIGHT, QUOTES, tokens
 from engine.query.tree import QueryError
-from engine.search.model import RequestError
+from engine.search.messages import RequestError
 
 FIELDS = {
     "": "anywhere",
@@ -92,7 +92,7 @@ def weighted_query(rows: Sequence[Row]) -> str:
 def _row(row: Row, *, placed: bool = False) -> str:
     """Only a word, a phrase or a choice of them has a place in the text to be near to."""
     typed = _QUOTES.sub('"', row.words)
-    pieces = [_literal(piece) for piece in re.findall(r'"[^"]*"|[^\s"]+', typed) if words.split(piece)]
+    pieces = [_literal(piece) for piece in re.findall(r'"[^"]*"|[^\s"]+', typed) if analysis.split(piece)]
     if not pieces:
         raise RequestError(f"there is no letter or digit to search for in {row.words}")
     if row.reading == "phrase" or (placed and row.reading == "all" and len(pieces) > 1):

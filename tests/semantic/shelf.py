@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from engine.index import bulk, reading
 from engine.index.bulk import BulkWriter
-from engine.meaning.embedding import Embedding
+from engine.semantic.embedding import Embedding
 from tests.search.library import Library, page
 
 TEXTS = {

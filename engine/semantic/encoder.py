@@ -12,8 +12,8 @@ import onnxruntime
 from tokenizers import Tokenizer, Truncation
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
-from engine.meaning.model_files import ModelFiles
-from engine.meaning.vectors import Vectors, quantised
+from engine.semantic.loading import ModelFiles
+from engine.semantic.vectors import Vectors, quantised
 
 _MAX_TOKENS = 256
 _FATAL_ONLY = 4  # Faults arrive as exceptions too.

@@ -7,7 +7,7 @@ import pytest
 import urllib3
 
 from benchmarks.rig import free_port
-from tests.meaning.shelf import TEXTS
+from tests.semantic.shelf import TEXTS
 from tests.support.commands import crawl, pardosa, start, wait_for
 from tests.support.sites import page
 

@@ -1,30 +1,53 @@
-"""Values as a page shows them. What returns markup escapes all that it is given."""
+"""Pages from templates, with everything escaped."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from urllib.parse import unquote
+from functools import cache
+from hashlib import blake2b
+from pathlib import Path
+from urllib.parse import unquote, urlencode
 
+import jinja2
+import msgspec
 from markupsafe import Markup, escape
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
 
 from engine import urls
 from engine.plurals import counted
 from engine.query.filters import CONTENT_TYPES
-from engine.search.model import Span
+from engine.search.messages import Span
+from engine.web.site import site_of
 
-# Controls, and the overrides that would make text read as something else.
-_UNSHOWN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_LINE = re.compile(r".+")
-_LANGUAGES: dict[str, str] = dict(
-    re.findall(
-        r"(\w+):(\w+)",
-        "ar:Arabic bg:Bulgarian bn:Bengali ca:Catalan cs:Czech cy:Welsh da:Danish de:German el:Greek en:English "
-        "es:Spanish et:Estonian eu:Basque fa:Persian fi:Finnish fr:French ga:Irish he:Hebrew hi:Hindi hr:Croatian "
-        "hu:Hungarian id:Indonesian is:Icelandic it:Italian ja:Japanese ko:Korean la:Latin lt:Lithuanian lv:Latvian "
-        "nb:Bokmål nl:Dutch nn:Nynorsk no:Norwegian pl:Polish pt:Portuguese ro:Romanian ru:Russian sk:Slovak "
-        "sl:Slovene sr:Serbian sv:Swedish ta:Tamil th:Thai tr:Turkish uk:Ukrainian ur:Urdu vi:Vietnamese zh:Chinese",
-    )
-)
+STATIC = Path(__file__).parent / "static"
+
+
+def page(request: Request, name: str, status: int = 200, **values: object) -> HTMLResponse:
+    site = site_of(request)
+
+    def link(path: str, **parameters: object) -> str:
+        query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")}, doseq=True)
+        return f"{site.root}{path}{'?' * bool(query)}{query}"
+
+    shared = {
+        "site_name": site.config.pardosa_site_name,
+        "here": request.scope["path"].removeprefix(site.root),
+        "session": site.access.session(request),
+        "link": link,
+        "asset": lambda name: link(f"/static/{name}", v=_fingerprint(name)),
+    }
+    return HTMLResponse(templates.get_template(name).render(shared | values), status)
+
+
+def json(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(msgspec.json.encode(value), status, headers, "application/json")
+
+
+@cache
+def _fingerprint(name: str) -> str:
+    """A changed file gets a new address, so browsers may keep each for good."""
+    return blake2b((STATIC / name).read_bytes(), digest_size=5).hexdigest()
 
 
 def shown(value: object) -> object:
@@ -129,3 +152,29 @@ FILTERS = (
     kind,
     sentence,
 )
+
+templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=shown,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+# Controls, and the overrides that would make text read as something else.
+_UNSHOWN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LINE = re.compile(r".+")
+_LANGUAGES: dict[str, str] = dict(
+    re.findall(
+        r"(\w+):(\w+)",
+        "ar:Arabic bg:Bulgarian bn:Bengali ca:Catalan cs:Czech cy:Welsh da:Danish de:German el:Greek en:English "
+        "es:Spanish et:Estonian eu:Basque fa:Persian fi:Finnish fr:French ga:Irish he:Hebrew hi:Hindi hr:Croatian "
+        "hu:Hungarian id:Indonesian is:Icelandic it:Italian ja:Japanese ko:Korean la:Latin lt:Lithuanian lv:Latvian "
+        "nb:Bokmål nl:Dutch nn:Nynorsk no:Norwegian pl:Polish pt:Portuguese ro:Romanian ru:Russian sk:Slovak "
+        "sl:Slovene sr:Serbian sv:Swedish ta:Tamil th:Thai tr:Turkish uk:Ukrainian ur:Urdu vi:Vietnamese zh:Chinese",
+    )
+)
+
+templates.filters |= {function.__name__: function for function in FILTERS}
+templates.tests["linkable"] = is_linkable

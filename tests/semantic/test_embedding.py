@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from engine import urls
 from engine.config import Config
-from engine.meaning import model_files
-from engine.meaning.loading import ModelError, load_encoder
-from engine.meaning.passages import passages
-from engine.search.model import SearchRequest
-from tests.meaning.shelf import CARS, topics
+from engine.search.messages import SearchRequest
+from engine.semantic import loading
+from engine.semantic.embedding import passages
+from engine.semantic.loading import ModelError, load_encoder
 from tests.search.library import SITE, names, page
+from tests.semantic.shelf import CARS, topics
 
 QUERY = "inexpensive automobile"
 MODEL = Config().pardosa_semantic_model
@@ -23,7 +23,7 @@ MODEL = Config().pardosa_semantic_model
 @pytest.fixture
 def folder(encoder, tmp_path):
     """A copy of the model, as a user might keep one."""
-    files = model_files.find(MODEL, print)
+    files = loading.find(MODEL, print)
     (tmp_path / "model").mkdir()
     shutil.copy(files.weights, tmp_path / "model/model.onnx")
     shutil.copy(files.tokenizer, tmp_path / "model")
@@ -31,7 +31,7 @@ def folder(encoder, tmp_path):
 
 
 def mirror_of(shelf):
-    from engine.meaning.mirror import Mirror
+    from engine.semantic.mirror import Mirror
 
     mirror = Mirror(shelf.cluster, shelf.encoder, shelf.home)
     mirror.update()
@@ -117,7 +117,7 @@ def test_the_copy_follows_the_cluster_and_its_file_is_only_a_cache(new_shelf):
     shelf.add(page("new", CARS), page("bread", "one"), page("cakes", "two"), page("stars", "three")).embed()
     mirror.update()
     assert mirror.neighbours.pages() == shelf.vectors().keys()
-    assert not mirror.neighbours.is_littered()
+    assert not mirror.neighbours.needs_compacting()
 
     whole = cache.read_bytes()
     for damaged in (b"", whole[:-100], whole[:-100] + bytes(range(100))):

@@ -1,8 +1,8 @@
 import pytest
 
 from engine.config import Config
-from engine.meaning.loading import ModelError, load_encoder
-from tests.meaning.shelf import Shelf
+from engine.semantic.loading import ModelError, load_encoder
+from tests.semantic.shelf import Shelf
 
 
 @pytest.fixture(scope="session")

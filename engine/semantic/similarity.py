@@ -1,16 +1,19 @@
-"""How like a text or a page the pages are, from 0 for unrelated to 1 for the same, whichever the model."""
+"""How similar pages are to a text or a page, from 0 for unrelated to 1 for the same, whichever the model."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from engine.meaning.encoder import Encoder
-from engine.meaning.neighbours import Neighbours
-from engine.meaning.vectors import unit
+from engine.config import Config
+from engine.index.cluster import Cluster
+from engine.semantic.encoder import Encoder
+from engine.semantic.mirror import Mirror, Neighbours
+from engine.semantic.vectors import unit
 
-_BEST_SHARE = 0.7  # Of a page's likeness, from its best passage. The rest is from all of its passages together.
+_BEST_SHARE = 0.7  # Of a page's similarity, from its best passage. The rest is from all of its passages together.
 _UNRELATED = (
     "how to prune apple trees",
     "The treaty was signed after long talks between the two kings.",
@@ -28,12 +31,12 @@ def chance_cosine(encoder: Encoder, query_prefix: str, page_prefix: str) -> floa
 
 class Measured(NamedTuple):
     pages: list[str]
-    likeness: np.ndarray
+    similarity: np.ndarray
     centres: np.ndarray  # A row of length 1 for each page.
 
 
 @dataclass(frozen=True)
-class Likeness:
+class Similarity:
     vector: np.ndarray
     neighbours: Neighbours
     chance: float
@@ -62,3 +65,22 @@ class Likeness:
 def centre(rows: np.ndarray) -> np.ndarray:
     total = rows.sum(axis=0)
     return np.asarray(total / (float(total @ total) ** 0.5 or 1))
+
+
+class Reader:
+    def __init__(self, cluster: Cluster, config: Config, encoder: Encoder) -> None:
+        self.mirror = Mirror(cluster, encoder, config.home)
+        self._floor, prefix = config.pardosa_semantic_floor, config.pardosa_semantic_query_prefix
+        self._chance = chance_cosine(encoder, prefix, config.pardosa_semantic_page_prefix)
+        # A search for partial matches, or for the next page of results, asks the same again.
+        self._vector = lru_cache(32)(lambda text: unit(encoder.encode([prefix + text]))[0])
+
+    def to_text(self, text: str) -> Similarity | None:
+        return self._to(self._vector(text)) if self.mirror.neighbours else None
+
+    def to_page(self, page: str) -> Similarity | None:
+        rows = self.mirror.neighbours.vectors([page]).get(page)
+        return None if rows is None else self._to(centre(rows))
+
+    def _to(self, vector: np.ndarray) -> Similarity:
+        return Similarity(vector, self.mirror.neighbours, self._chance, self._floor)

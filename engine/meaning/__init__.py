@@ -1,1 +1,0 @@
-"""Pages and queries as vectors. Enter through `loading`, `keeper` or `store`: they import no optional library early."""
