@@ -46,7 +46,7 @@ def fill(config: Config, web: SyntheticWeb, urls: int, host_count: int) -> None:
     stores = Stores(config, print)
     database = stores.database
     seeds.store(database, (Seed(f"http://{web.authority(number)}/") for number in range(host_count)))
-    lifecycle.begin(stores, lifecycle.Request())[0].run.end("finished")
+    lifecycle.begin(stores, lifecycle.CrawlOptions())[0].run.end("finished")
     with database.write() as connection:
         connection.exec_driver_sql("CREATE TEMPORARY TABLE numbered (number INTEGER PRIMARY KEY, id BIGINT, name TEXT)")
         connection.exec_driver_sql("INSERT INTO numbered SELECT row_number() OVER () - 1, id, name FROM hosts")
@@ -85,8 +85,8 @@ class Rounds:
         self._database = database = Database(replace(config, pardosa_lease_seconds=3600))
         admission = seeds.load_admission(database, config)
         self._run = Run(database, "crawl")
-        self._ledger = StatusUpdater(database, self._run, 1e9)
-        self._ledger.use(admission)
+        self._updater = StatusUpdater(database, self._run, 1e9)
+        self._admission = admission
         hosts.free_those_of_the_dead(database, self._run)
         self.leases: list[float] = []
         self.commits: list[float] = []
@@ -100,7 +100,7 @@ class Rounds:
             CrawlResult(known, database.now(), Disposition(Outcome.NOINDEX), links=_links(known)) for known in due
         ]
         started = time.perf_counter()
-        self._ledger.commit(visits)
+        self._updater.commit(visits, self._admission)
         committed = time.perf_counter()
         for lease in leases:
             hosts.release(database, run, lease.id, run.started_at, 0)

@@ -1,5 +1,6 @@
-"""Typed settings. Each comes from `-s`, the environment or pardosa.toml, in that order; an unknown key is an error."""
+"""Typed settings. Each comes from `-s`, the environment or pardosa.toml, in that order; a misspelt one is an error."""
 
+import json
 import os
 import re
 import tomllib
@@ -20,7 +21,7 @@ Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Positive = Annotated[int, Meta(ge=1)]
 T = TypeVar("T")
 
-# Scrapy reads these itself. They are listed so that a search can check the file without importing Scrapy.
+# Scrapy reads these itself. They are listed so that they can be set in the environment too.
 SCRAPY_SETTINGS = frozenset(
     [
         *(f"CLOSESPIDER_{end}" for end in ("ERRORCOUNT", "ITEMCOUNT", "PAGECOUNT", "PAGECOUNT_NO_ITEM")),
@@ -29,6 +30,7 @@ SCRAPY_SETTINGS = frozenset(
         *("LOG_LEVEL", "LOG_LEVELS", "LOG_SHORT_NAMES", "LOG_STDOUT", "LOGSTATS_INTERVAL", "STATS_DUMP"),
         *("FEEDS", "FEED_EXPORT_ENCODING", "FEED_EXPORT_FIELDS", "FEED_EXPORT_INDENT"),
         *("DEFAULT_REQUEST_HEADERS", "DOWNLOADER_MIDDLEWARES", "EXTENSIONS", "ITEM_PIPELINES"),
+        *("ADDONS", "SPIDER_MIDDLEWARES", "SPIDER_MODULES", "HTTPCACHE_ENABLED", "HTTPCACHE_DIR"),
     ]
 )
 
@@ -107,6 +109,8 @@ class Config(Struct, frozen=True, rename="upper", kw_only=True):
     pardosa_hosts_per_address: Positive = 4
     pardosa_proxy: Secret | None = None
     pardosa_ca: str | None = None
+    pardosa_spider: str = "web"
+    pardosa_sources: str = ""
     pardosa_node_port: Annotated[int, Meta(ge=1, le=65535)] = 9200
     pardosa_node_heap_mb: Annotated[int, Meta(ge=256)] = 1024
     pardosa_hold_days: Amount = 7.0
@@ -137,6 +141,7 @@ class Config(Struct, frozen=True, rename="upper", kw_only=True):
     sites: tuple[Site, ...] = msgspec.field(default=(), name="site")
     # Why tables are missing from `sites`. Only a crawl needs them all.
     site_faults: tuple[str, ...] = msgspec.field(default=(), name="site_faults")
+    given: frozenset[str] = msgspec.field(default=frozenset(), name="given")  # The settings that are not defaults.
     scrapy: dict[str, Any] = msgspec.field(default_factory=dict, name="scrapy")
 
     @property
@@ -151,6 +156,8 @@ class Config(Struct, frozen=True, rename="upper", kw_only=True):
 SETTINGS = frozenset(field.encode_name for field in msgspec.structs.fields(Config) if field.encode_name.isupper())
 
 
+_MISSPELT = 0.9  # How like a known name an unknown one must be.
+_FROM_PARENT = "PARDOSA_PARENT_SETTINGS"  # In a child process's environment.
 _NEEDED_BY_FEW = ("PARDOSA_OPERATOR_TOKEN", "PARDOSA_PROXY")
 
 
@@ -163,7 +170,7 @@ class File(NamedTuple):
 def read_file() -> File:
     settings = _read_toml(Path(FILE_NAME))
     tables = settings.pop("SITE", [])
-    _reject_unknown(settings, SETTINGS | SCRAPY_SETTINGS | {"site"}, FILE_NAME)
+    _reject_misspelt(settings, FILE_NAME)
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         return File(settings, (), (f"{FILE_NAME}: write each site as [[site]], with two brackets",))
     sites, faults = [], []
@@ -183,23 +190,39 @@ def load(overrides: Mapping[str, Any] | None = None) -> Config:
     """`overrides` are the `-s` values."""
     from_file, sites, site_faults = read_file()
     known = SETTINGS | SCRAPY_SETTINGS
-    _reject_unknown(overrides or {}, known, "-s")
+    _reject_misspelt(overrides or {}, "-s")
+    from_file |= json.loads(os.environ.get(_FROM_PARENT, "{}"))
     values = from_file | {name: os.environ[name] for name in known if os.environ.get(name)} | dict(overrides or {})
     values = {name: _with_secrets(value, may_be_unset=name in _NEEDED_BY_FEW) for name, value in values.items()}
     if isinstance(servers := values.get("ELASTICSEARCH_SERVERS"), str):
         values["ELASTICSEARCH_SERVERS"] = re.findall(r"[^\s,]+", servers)
-    config = _convert({name: values.pop(name) for name in SETTINGS & values.keys()}, Config, "setting")
+    given = SETTINGS.intersection(values)
+    config = _convert({name: values.pop(name) for name in given}, Config, "setting")
     if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,99}", config.elasticsearch_index):
         raise PardosaError("ELASTICSEARCH_INDEX takes up to 100 lower-case letters, digits, '_', '.' and '-'")
     if not re.fullmatch(r"[ -~]+", config.user_agent):
         raise PardosaError("USER_AGENT is one line of ASCII, since it is sent as a header")
-    return msgspec.structs.replace(config, sites=sites, site_faults=site_faults, scrapy=values)
+    return msgspec.structs.replace(config, sites=sites, site_faults=site_faults, given=given, scrapy=values)
+
+
+def with_defaults(config: Config, values: Mapping[str, Any]) -> Config:
+    """For what a Scrapy settings module or a spider sets, which counts where the operator has set nothing."""
+    wanted = {name: value for name, value in values.items() if name not in config.given}
+    if not wanted:
+        return config
+    loaded = load(wanted)
+    return msgspec.structs.replace(config, **{name.lower(): getattr(loaded, name.lower()) for name in wanted})
 
 
 def as_environment(config: Config) -> dict[str, str]:
     """The environment in which a child process, started in this folder, has the same settings."""
-    environment = dict(os.environ)
-    for name, value in ({name: getattr(config, name.lower()) for name in SETTINGS} | config.scrapy).items():
+    environment, defaults = dict(os.environ, **{_FROM_PARENT: json.dumps(config.scrapy, default=str)}), Config()
+    for name in SETTINGS | SCRAPY_SETTINGS.intersection(config.scrapy):
+        if name not in SETTINGS:
+            environment.pop(name, None)  # It would outrank the parent's value.
+            continue
+        if (value := getattr(config, name.lower())) == getattr(defaults, name.lower()) and name not in config.given:
+            continue
         if isinstance(value, Secret | tuple) and not isinstance(value, Unset):
             environment[name] = value.text if isinstance(value, Secret) else ",".join(value)
         elif isinstance(value, str | int | float):
@@ -263,6 +286,17 @@ def _with_secrets(value: Any, *, may_be_unset: bool) -> Any:
     if may_be_unset:
         return Unset(name)
     raise UnsetError(name)
+
+
+def _reject_misspelt(names: Iterable[str], where: str) -> None:
+    """Any other name is Scrapy's, or the user's own. A crawl checks those."""
+    known = SETTINGS | SCRAPY_SETTINGS | {"site"}
+    for name in set(names) - known:
+        if name.lower() in Site.__struct_fields__:
+            raise PardosaError(f"{where}: {name.lower()} is for one site. Put it below a line that says [[site]]")
+        is_ours = name.upper().startswith(("PARDOSA_", "ELASTICSEARCH_")) or name.upper() == "SITES"
+        if is_ours or get_close_matches(name.upper(), known, n=1, cutoff=_MISSPELT):
+            _reject_unknown([name], known, where)
 
 
 def _reject_unknown(names: Iterable[str], known: Iterable[str], where: str) -> None:

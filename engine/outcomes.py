@@ -20,6 +20,7 @@ class Outcome(StrEnum):
     SOFT_404 = "soft 404"
     NOINDEX = "noindex"
     ROBOTS = "forbidden by robots.txt"
+    DROPPED = "dropped by a pipeline"
     # No evidence either way: the last good copy stays.
     REDIRECTED = "redirected"
     DENIED = "access denied"
@@ -37,7 +38,8 @@ class Outcome(StrEnum):
     UNSUPPORTED = "unsupported type"
     UNREADABLE = "unreadable"
     REJECTED = "rejected by the index"
-    DROPPED = "dropped by a pipeline"
+    IGNORED = "ignored by a middleware"
+    CODE_ERROR = "error in your code"
     # Refused without a fetch.
     OUT_OF_SCOPE = "out of scope"
     EXCLUDED = "excluded"
@@ -69,7 +71,7 @@ SHUT_OUT = frozenset({Outcome.DENIED, Outcome.LOGIN_WALL, Outcome.BLOCKED, Outco
 HOST_TROUBLE = frozenset({Outcome.THROTTLED, Outcome.UNAVAILABLE, Outcome.UNREACHABLE, Outcome.TIMEOUT})
 TRANSIENT = HOST_TROUBLE | {Outcome.SERVER_ERROR}
 OUTAGES = TRANSIENT | SHUT_OUT | {Outcome.BAD_CERTIFICATE, Outcome.PRIVATE_ADDRESS}
-FAILED = OUTAGES | {Outcome.HTTP_ERROR, Outcome.TOO_LARGE, Outcome.UNREADABLE, Outcome.REJECTED}
+FAILED = OUTAGES | {Outcome.HTTP_ERROR, Outcome.TOO_LARGE, Outcome.UNREADABLE, Outcome.REJECTED, Outcome.CODE_ERROR}
 OUTSIDE = frozenset({Outcome.OUT_OF_SCOPE, Outcome.EXCLUDED, Outcome.BANNED})
 # What is known only by the links to it, and may be found that way.
 LINKED_ONLY = frozenset(

@@ -1,38 +1,66 @@
 """How Scrapy is wired. The settings that people change, with their defaults, are in config.py."""
 
+from math import inf
+
+from scrapy.settings import default_settings
+
 from engine.urls import OTHER_PORTS
 
 BOT_NAME = "pardosa"
-SPIDER_MODULES = ["engine.spiders"]
-COMMANDS_MODULE = "engine.commands._scrapy"
-
+SPIDER_MODULES = ["engine.spiders.web"]
+COMMANDS_MODULE = "engine.commands.for_scrapy"
 TWISTED_REACTOR_ENABLED = False
 ASYNCIO_EVENT_LOOP = "uvloop.Loop"
+
+# The frontier is the queue and each host has its own throttle, so Scrapy's queues and slots are left out.
+SCHEDULER = "engine.spiders.components.FrontierQueue"
+DOWNLOADER = "engine.spiders.components.PoliteDownloader"
+RESPONSE_MAX_ACTIVE_SIZE = 0
 
 # No file:, data: or s3: handler exists, so no link can reach one.
 DOWNLOAD_HANDLERS = {
     **dict.fromkeys(["http", "https"], "engine.fetch.http.HttpHandler"),
     **dict.fromkeys(["data", "file", "s3", "ftps"]),
-    **{scheme: f"engine.fetch.protocols.{scheme}.Handler" for scheme in OTHER_PORTS},
+    **{scheme: f"engine.fetch.protocols.{scheme}.{scheme.title()}Handler" for scheme in OTHER_PORTS},
 }
 DEFAULT_REQUEST_HEADERS = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
 
-# Robots, redirects, retries, scope and depth are the frontier's decisions, and the window bounds memory.
-DOWNLOADER_MIDDLEWARES_BASE: dict[str, int] = {}
-SPIDER_MIDDLEWARES_BASE: dict[str, int] = {}
-RESPONSE_MAX_ACTIVE_SIZE = 0
-
-ITEM_PIPELINES_BASE = {
-    "pipelines.extract.ExtractStage": 100,
-    "pipelines.index.IndexStage": 500,
-    "pipelines.commit.CommitStage": 900,
+DOWNLOADER_MIDDLEWARES_BASE = {
+    "engine.spiders.components.RobotsOutsideCrawls": 100,
+    "scrapy.downloadermiddlewares.defaultheaders.DefaultHeadersMiddleware": 400,
+    "scrapy.downloadermiddlewares.useragent.UserAgentMiddleware": 500,
+    "engine.spiders.components.RedirectsOutsideCrawls": 600,
+    "scrapy.downloadermiddlewares.stats.DownloaderStats": 850,
+    "scrapy.downloadermiddlewares.httpcache.HttpCacheMiddleware": 900,
 }
+HTTPCACHE_IGNORE_HTTP_CODES = [304]  # It answers one request's conditions, and is no copy of the page.
+
+# Infinite orders put a user's components between ours, whatever their own.
+SPIDER_MIDDLEWARES_BASE = {
+    "engine.spiders.components.FrontierMiddleware": -inf,
+    "scrapy.spidermiddlewares.httperror.HttpErrorMiddleware": 50,
+}
+ITEM_PIPELINES_BASE = {"pipelines.stages.ExtractPipeline": -inf, "pipelines.stages.IndexPipeline": inf}
+
 EXTENSIONS_BASE = {
     "scrapy.extensions.corestats.CoreStats": 0,
+    "scrapy.extensions.logcount.LogCount": 0,
+    "scrapy.extensions.logstats.LogStats": 0,
+    "scrapy.extensions.memusage.MemoryUsage": 0,
+    "scrapy.extensions.memdebug.MemoryDebugger": 0,
     "scrapy.extensions.closespider.CloseSpider": 0,
     "scrapy.extensions.feedexport.FeedExporter": 0,
 }
-FEED_EXPORTERS = {"csv": "engine.spiders.components.SpreadsheetExporter"}
-FEED_EXPORT_ENCODING = "utf-8"
 
+FEED_EXPORTERS_BASE = default_settings.FEED_EXPORTERS_BASE | {"csv": "engine.spiders.components.SpreadsheetExporter"}
+FEED_EXPORT_ENCODING = "utf-8"
 LOG_LEVEL = "WARNING"
+
+# These say what Pardosa does by its own means. spiders/scrapy_settings.py refuses any other value.
+ROBOTSTXT_OBEY = True
+ROBOTSTXT_USER_AGENT = "pardosa"
+DOWNLOAD_VERIFY_CERTIFICATES = True
+DOWNLOAD_DELAY_JITTER = 0
+REFERER_ENABLED = False
+TELNETCONSOLE_ENABLED = False
+REMOTE_CONTROL_ENABLED = False

@@ -1,7 +1,6 @@
 """The crawl state and the index, opened together, with the way to tell the operator what is happening."""
 
 import asyncio
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -54,6 +53,21 @@ class Stores:
                     self.waiting(None)
                 return result
 
+    async def transact(self, transaction: Callable[[], T]) -> T:
+        """For the event loop. Repeats the transaction for as long as the state is full, locked or away."""
+        pause = 0.0
+        while True:
+            try:
+                result = await self.database.run(transaction)
+            except StateError as error:
+                self.waiting(str(error))
+                pause = min(2 * pause or 0.1, 5.0)
+                await asyncio.sleep(pause)
+            else:
+                if pause:
+                    self.waiting(None)
+                return result
+
     def waiting(self, reason: str | None) -> None:
         if reason != self.waiting_for:
             self.say(f"Waiting, with nothing lost: {reason}" if reason else "The wait is over.")
@@ -82,19 +96,3 @@ def overlapped(stores: Stores, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
         except (KeyboardInterrupt, GeneratorExit):
             stores.writer.stop.set()
             raise
-
-
-def in_thread(call: Callable[[], T]) -> asyncio.Future[T]:
-    """Unlike `asyncio.to_thread`, a call that hangs on a dead server cannot hold up Ctrl-C."""
-    future: Future[T] = Future()
-
-    def work() -> None:
-        if future.set_running_or_notify_cancel():
-            with suppress(RuntimeError):  # The loop has closed meanwhile.
-                try:
-                    future.set_result(call())
-                except Exception as error:
-                    future.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    return asyncio.wrap_future(future)

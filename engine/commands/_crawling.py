@@ -2,40 +2,82 @@
 
 import gc
 import signal
+from collections.abc import Mapping
 from contextlib import suppress
 
 from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.settings import Settings
+from scrapy.spiderloader import SpiderLoader
+from scrapy.utils.misc import load_object
 
 from engine.commands import INTERRUPTED, _summary
 from engine.commands._embedding import BehindTheCrawl
 from engine.commands._progress import Progress
-from engine.config import SETTINGS, Config
+from engine.config import Config
 from engine.errors import PardosaError
 from engine.index import search_template
 from engine.schedule import lifecycle
-from engine.schedule.lifecycle import Request
-from engine.schedule.sites import Crawl
+from engine.schedule.lifecycle import CrawlOptions, Started
 from engine.search.service import SearchService
+from engine.sources.registry import sources_of
+from engine.spiders import scrapy_settings
 from engine.spiders.web import WebSpider
 from engine.stores import Stores
 
 
-def crawl(config: Config, request: Request, settings: Settings | None = None) -> int:
-    settings = scrapy_settings(config, settings)
-    progress = Progress(settings)
+class Launcher:
+    """A spider with all its settings. A mistake in them is reported before anything is stored."""
+
+    def __init__(
+        self,
+        config: Config,
+        settings: Settings | None = None,
+        spider: str = "",
+        arguments: Mapping[str, str] | None = None,
+    ) -> None:
+        self.settings = settings or scrapy_settings.of_project()
+        scrapy_settings.pass_on(config, self.settings)
+        self.spider = _spider_named(spider or config.pardosa_spider, self.settings)
+        self.settings.setdict(self.spider.custom_settings or {}, priority="spider")
+        self.config = scrapy_settings.complete(config, self.settings)
+        self._arguments = arguments or {}
+        sources_of(self.config)
+
+    def fetch(self, started: Started) -> str:
+        """Returns Scrapy's reason for closing."""
+        process = AsyncCrawlerProcess(self.settings)
+        crawler = process.create_crawler(self.spider)
+        task = process.crawl(crawler, started=started, **self._arguments)
+        # Pages make millions of short-lived objects and hardly a cycle, so the collector need seldom look.
+        gc.freeze()
+        gc.set_threshold(50_000, 20, 20)
+        process.start()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.default_int_handler)
+        if not task.cancelled() and (error := task.exception()):
+            if isinstance(error, ImportError | NameError):
+                raise PardosaError(f"a component that the settings name cannot be loaded: {error}")
+            raise error
+        if isinstance(crawler.spider, WebSpider) and crawler.spider.scheduler and crawler.spider.scheduler.error:
+            raise crawler.spider.scheduler.error
+        return str(crawler.stats.get_value("finish_reason", "shutdown"))
+
+
+def crawl(launcher: Launcher, options: CrawlOptions) -> int:
+    config, progress = launcher.config, Progress(launcher.settings)
     stores = Stores(config, progress.say)
-    crawl, named = lifecycle.begin(stores, request)
+    options = options._replace(seeds=options.seeds or getattr(launcher.spider, "start_urls", ()))
+    started, named = lifecycle.begin(stores, options)
     embedding = BehindTheCrawl(stores)
     reason = "error"
     try:
         if not search_template.store(stores.cluster, SearchService(stores.cluster, config).search_template()):
             progress.say("The cluster does not let this account store the search template for curl.")
-        with progress.showing(crawl), embedding.running():
-            reason = fetch(crawl, settings)
+        with progress.showing(started), embedding.running():
+            reason = launcher.fetch(started)
             if reason != "shutdown":
                 progress.phase = "Weighing links"
-                lifecycle.finish(crawl)
+                lifecycle.finish(stores, started.run)
         if reason != "shutdown":
             embedding.finish()
     except KeyboardInterrupt:
@@ -43,42 +85,22 @@ def crawl(config: Config, request: Request, settings: Settings | None = None) ->
     finally:
         stores.writer.stop.set()
         with suppress(PardosaError):
-            crawl.run.end(reason)
-    succeeded = _summary.show(crawl, named, reason, to_stderr=any(map(_is_stdout, settings.getdict("FEEDS"))))
+            started.run.end(reason)
+    to_stderr = any(str(feed).startswith("stdout:") for feed in launcher.settings.getdict("FEEDS"))
+    succeeded = _summary.show(started, named, reason, to_stderr=to_stderr)
     if reason == "shutdown":
-        return 0 if request.forever else INTERRUPTED
+        return 0 if options.forever else INTERRUPTED
     return 0 if succeeded else 1
 
 
-def fetch(crawl: Crawl, settings: Settings) -> str:
-    """Returns Scrapy's reason for closing."""
-    process = AsyncCrawlerProcess(settings)
-    crawler = process.create_crawler(WebSpider)
-    started = process.crawl(crawler, crawl=crawl)
-    # Pages make millions of short-lived objects and hardly a cycle, so the collector need seldom look.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
-    process.start()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    if crawl.fault:
-        raise crawl.fault
-    if not started.cancelled() and (error := started.exception()):
-        raise PardosaError(f"Scrapy could not start: {error}")
-    return str(crawler.stats.get_value("finish_reason", "shutdown"))
-
-
-def scrapy_settings(config: Config, settings: Settings | None = None) -> Settings:
-    if settings is None:
-        settings = Settings()
-        settings.setmodule("engine.settings", priority="project")
-    settings.setdict(config.scrapy, priority="spider")
-    # Scrapy logs the settings that differ from its defaults, and has no use for ours.
-    for name in SETTINGS & settings.keys():
-        if name.startswith("ELASTICSEARCH_"):
-            del settings[name]
-    return settings
-
-
-def _is_stdout(feed: object) -> bool:
-    return str(feed).startswith("stdout:")
+def _spider_named(name: str, settings: Settings) -> type[WebSpider]:
+    try:
+        spider = WebSpider if name == "web" else load_object(name) if "." in name else SpiderLoader(settings).load(name)
+    except KeyError:
+        problem = f"no spider in SPIDER_MODULES is called {name}. Pardosa's own is: scrapy crawl web -a seeds=URL"
+        raise PardosaError(problem) from None
+    except (ImportError, NameError) as error:
+        raise PardosaError(f"the spider {name} cannot be loaded: {error}") from None
+    if not (isinstance(spider, type) and issubclass(spider, WebSpider)):
+        raise PardosaError(f"the spider {name} must be a subclass of engine.spiders.web.WebSpider")
+    return spider

@@ -16,7 +16,7 @@ from engine.commands._terminal import plain
 from engine.errors import PardosaError
 from engine.frontier import queue
 from engine.outcomes import FAILED, Outcome
-from engine.schedule.sites import Crawl
+from engine.schedule.lifecycle import Started
 
 _PLAIN_SECONDS = 10.0
 
@@ -33,7 +33,7 @@ class Progress:
         self._console.print(Text(plain(message)))
 
     @contextmanager
-    def showing(self, crawl: Crawl) -> Iterator[None]:
+    def showing(self, crawl: Started) -> Iterator[None]:
         done = threading.Event()
         watcher = threading.Thread(target=self._watch, args=(crawl, done), daemon=True)
         watcher.start()
@@ -43,12 +43,12 @@ class Progress:
             done.set()
             watcher.join(1)
 
-    def _watch(self, crawl: Crawl, done: threading.Event) -> None:
+    def _watch(self, crawl: Started, done: threading.Event) -> None:
         if not self._console.is_terminal:
             last = None
             while self._plain_seconds and not done.wait(self._plain_seconds):
                 # A continuous crawl with nothing to do has nothing to say.
-                if crawl.run.counts != last or not crawl.forever:
+                if crawl.run.counts != last or not crawl.run.forever:
                     self.say(self._line(crawl))
                 last = crawl.run.counts
             return
@@ -58,18 +58,18 @@ class Progress:
                 spinner.update(text=Text(plain(self._line(crawl))))
                 live.refresh()
 
-    def _line(self, crawl: Crawl) -> str:
-        counts, seconds = crawl.run.counts, max(crawl.database.now() - crawl.run.chapter_from, 0.001)
+    def _line(self, crawl: Started) -> str:
+        counts, seconds = crawl.run.counts, max(crawl.stores.database.now() - crawl.run.chapter_from, 0.001)
         done = sum(counts[outcome] for outcome in Outcome)
         parts = [f"{counts[outcome]:,} {outcome}" for outcome in (Outcome.ADDED, Outcome.CHANGED, Outcome.UNCHANGED)]
         parts += [f"{sum(counts[outcome] for outcome in FAILED):,} failed", f"{self._count_queued(crawl):,} queued"]
         waiting = f". Waiting: {crawl.stores.waiting_for}" if crawl.stores.waiting_for else ""
         return f"{self.phase}, {seconds:,.0f} s, {done / seconds:,.1f} URLs/s: {', '.join(parts)}{waiting}"
 
-    def _count_queued(self, crawl: Crawl) -> int:
+    def _count_queued(self, crawl: Started) -> int:
         """Counting a long queue is slow, so it gets a hundredth of the time at most."""
         if (started := time.monotonic()) >= self._count_again_at:
             with suppress(PardosaError):
-                self._queued = queue.count_due(crawl.database, crawl.focus, crawl.due_by())
+                self._queued = queue.count_due(crawl.stores.database, crawl.sites.focus, crawl.run.due_by())
             self._count_again_at = started + max(1.0, 100 * (time.monotonic() - started))
         return self._queued

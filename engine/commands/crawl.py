@@ -15,6 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, config: Config) -> int:
     from engine.commands import _crawling  # Scrapy is slow to import, and --help has no need of it.
-    from engine.schedule.lifecycle import Request
+    from engine.schedule.lifecycle import CrawlOptions
 
-    return _crawling.crawl(config, Request(arguments.seeds, arguments.scope, arguments.revisit, arguments.forever))
+    return _crawling.crawl(
+        _crawling.Launcher(config), CrawlOptions(arguments.seeds, arguments.scope, arguments.revisit, arguments.forever)
+    )

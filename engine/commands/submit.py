@@ -38,10 +38,12 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
 
 def _fetch_submitted(stores: Stores) -> None:
     from engine.commands import _crawling  # With a crawl running, Scrapy is never needed here.
-    from engine.schedule.sites import Crawl
+    from engine.schedule.lifecycle import Started
+    from engine.schedule.sites import Sites
 
-    crawl = Crawl(stores, Run(stores.database, "submit"), chosen=frozenset(), forever=False)
-    reason = _crawling.fetch(crawl, _crawling.scrapy_settings(stores.config))
-    crawl.run.end(reason)
+    launcher, run = _crawling.Launcher(stores.config), Run(stores.database, "submit")
+    stores = Stores(launcher.config, stores.say)
+    reason = launcher.fetch(Started(stores, run, Sites(stores, run, chosen=frozenset())))
+    run.end(reason)
     if reason == "shutdown":
         raise KeyboardInterrupt

@@ -1,6 +1,7 @@
 """A new URL that serves the very bytes of a page already indexed is folded into it at once. Only its links are read."""
 
 import asyncio
+from contextlib import suppress
 
 from scrapy.http import Response
 
@@ -8,12 +9,12 @@ from engine import urls
 from engine.fetch.headers import asked_by, content_type, validators_of
 from engine.frontier import copies
 from engine.frontier.crawl_results import CrawlResult, ExactDuplicate, Original, Validators
-from engine.frontier.database import Database
+from engine.frontier.database import Database, StateError
 from engine.outcomes import Disposition, Outcome
 from engine.schedule.politeness import http_time
 from engine.schedule.scope import Role, Seed
-from engine.visits.interpret import canonical_of, links_to_keep
-from engine.visits.parser_pool import content_of, source_of
+from engine.visits import parser_pool
+from engine.visits.interpret import canonical_of, links_to_keep, source_of
 from engine.visits.visit import Visit
 from pipelines.extractors import html
 from pipelines.extractors.directives import combine
@@ -53,7 +54,9 @@ class ExactDuplicates:
         # Copies often arrive together.
         if (task := self._under_way.get(likeness)) and task is not asyncio.current_task():
             await asyncio.wait([task])
-        return copies.original(self._database, first, body_hash)
+        with suppress(StateError):  # It is then read in full, and the post-crawl pass finds it.
+            return await self._database.run(lambda: copies.original(self._database, first, body_hash))
+        return None
 
 
 async def _as_twin(
@@ -62,7 +65,7 @@ async def _as_twin(
     known, source = visit.known, source_of(response, seed)
     if source.media_type not in html.TYPES:
         return None
-    content = await content_of(source._replace(links_only=True))
+    content = await parser_pool.shared().read(source._replace(links_only=True))
     if content.refresh:
         return None
     asked = combine(asked_by(response), content.directives)

@@ -1,21 +1,23 @@
-"""The address check at connect time: a connection is made only to an address that this module has returned."""
+"""Crawled content never chooses a private address: one is dialled only for a host and port that a seed names."""
 
 import socket
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Any, Self
 
 from aiohttp.abc import AbstractResolver, ResolveResult
+from scrapy.exceptions import DownloadFailedError
 
 from engine.outcomes import Disposition, Outcome
-from engine.stores import in_thread
+from engine.schedule.scope import Scope
+from engine.threads import in_thread
 
 CONNECT_SECONDS = 20.0
 _CARRY_IPV4 = (ip_network("64:ff9b::/96"), ip_network("::/96"), ip_network("::ffff:0:0/96"))
 
 
-class FetchError(Exception):
+class FetchError(DownloadFailedError):
     """A fetch that brought no response."""
 
     def __init__(self, outcome: Outcome, detail: str = "") -> None:
@@ -44,12 +46,12 @@ async def look_up(host: str, port: int, family: int = socket.AF_UNSPEC) -> Seque
 
 
 class AddressFilter(AbstractResolver):
-    def __init__(self, named: Callable[[], Container[tuple[str, int]]]) -> None:
-        self._named = named
+    def __init__(self, scope: Callable[[], Scope]) -> None:
+        self.scope = scope
 
     def check_literal(self, host: str, port: int) -> None:
         """Clients ask no resolver about an IP address."""
-        if (host, port) not in self._named():
+        if (host, port) not in self.scope().named:
             with suppress(ValueError):
                 self._allowed(host, port, [str(ip_address(host.strip("[]")))])
 
@@ -74,7 +76,7 @@ class AddressFilter(AbstractResolver):
         """There is nothing to let go of."""
 
     def _allowed(self, host: str, port: int, addresses: list[str]) -> list[str]:
-        if (host, port) in self._named():
+        if (host, port) in self.scope().named:
             return addresses
         if public := [address for address in addresses if is_public(address)]:
             return public

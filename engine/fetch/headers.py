@@ -39,3 +39,8 @@ def asked_by(response: Response) -> Directives:
 def validators_of(response: Response) -> Validators:
     body_hash = signed_hash(response.body + b"".join(response.headers.getlist(b"X-Robots-Tag")))
     return Validators(header(response, b"ETag"), header(response, b"Last-Modified"), body_hash)
+
+
+def own_words(response: Response) -> str | None:
+    """What another protocol, or the browser, has said in place of an HTTP status."""
+    return next((flag for flag in response.flags if flag != "cached"), None)

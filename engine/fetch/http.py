@@ -1,36 +1,36 @@
-"""The download handler for http and https: the URL goes out as written, to a guarded address, within stated limits."""
+"""The download handler for http and https: the URL goes out as written, to a filtered address, within stated limits."""
 
 import asyncio
 import os
 import ssl
-from collections.abc import Callable
+import time
 from contextlib import suppress
-from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import aiohttp
-from aiohttp.connector import Connection
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.http import Response
+from scrapy.exceptions import StopDownload
+from scrapy.http import Headers, Response
+from scrapy.responsetypes import responsetypes
 from yarl import URL
 
 from engine import urls
 from engine.config import Config
 from engine.errors import PardosaError
 from engine.fetch.address_filter import CONNECT_SECONDS, AddressFilter, FetchError
-from engine.fetch.proxy import Proxy, Tunnelling
+from engine.fetch.internals import TunnelConnector, downloader_of, session_without_retries
+from engine.fetch.proxy import Proxy
 from engine.outcomes import Outcome
-from engine.schedule.sites import Crawl, crawl_of
-from engine.sources import registry
+from engine.sources.registry import sources_of
 from pipelines.extractors.formats import is_wanted
 from pipelines.extractors.sniffing import XML
 
 _MAX_HEADER = 64 * 1024
 _PEEK_BYTES, _PEEK_SECONDS = 64, 2.0
-_before_sending: ContextVar[Callable[[], None] | None] = ContextVar("before_sending")
+
 _NO_ISSUER = "the server leaves out its intermediate certificate, or has an authority that this machine does not know"
 # By OpenSSL's X509_V_ERR codes.
 _UNTRUSTED = {
@@ -40,81 +40,129 @@ _UNTRUSTED = {
 }
 
 
-class _Request(aiohttp.ClientRequest):
-    async def send(self, conn: Connection) -> aiohttp.ClientResponse:
-        """The process may have been frozen while it connected, so the last word comes now."""
-        if check := _before_sending.get():
-            check()
-        return await super().send(conn)
-
-
 class HttpHandler:
     """With `read_at_most` in a request's meta, a longer body is cut there and its type does not matter."""
 
     lazy = True
 
-    def __init__(self, crawl: Crawl) -> None:
-        self._max_size = crawl.config.download_maxsize
-        self._seconds = crawl.config.download_timeout
-        self._guard = AddressFilter(lambda: crawl.scope.named)
-        proxy = Proxy.of(crawl.config)
-        connector = partial(Tunnelling, proxy) if proxy else aiohttp.TCPConnector
-        self._session = aiohttp.ClientSession(
-            connector=connector(resolver=self._guard, ssl=trusting(crawl.config), limit=0, ttl_dns_cache=300),
-            request_class=_Request,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=self._seconds, sock_connect=CONNECT_SECONDS),
-            max_line_size=_MAX_HEADER,
-            max_field_size=_MAX_HEADER,
-            read_bufsize=2**18,
-        )
-        # aiohttp would repeat a dropped request at once, inside the host's delay.
-        self._session._retry_connection = False
+    def __init__(self, crawler: Crawler, config: Config, address_filter: AddressFilter) -> None:
+        self._crawler = crawler
+        self._config = config
+        self._address_filter = address_filter
+        self._source_types = sources_of(config).types
+        self._options: dict[str, Any] = {"ssl": trusting(config), "limit": 0, "ttl_dns_cache": 300}
+        proxy = Proxy.of(config)
+        connector = partial(TunnelConnector, proxy.tunnel) if proxy else aiohttp.TCPConnector
+        self._session = _session(connector(resolver=address_filter, **self._options))
+        self._proxied: aiohttp.ClientSession | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawl_of(crawler))
+        downloader = downloader_of(crawler)
+        return cls(crawler, downloader.config, downloader.address_filter)
 
     async def download_request(self, request: Request) -> Response:
-        self._guard.check_literal(*urls.host_and_port(request.url))
-        _before_sending.set(request.meta.get("before_sending"))
-        headers = [(name.decode(), values[0].decode()) for name, values in request.headers.items() if values]
+        seconds, started = request.meta.get("download_timeout") or self._config.download_timeout, time.monotonic()
         try:
-            async with self._session.get(URL(request.url, encoded=True), headers=headers, allow_redirects=False) as got:
-                body = await self._read(got, request.meta.get("read_at_most")) if _has_content(got, request) else b""
-                return Response(request.url, got.status, got.raw_headers, body)
+            async with await self._send(request, aiohttp.ClientTimeout(seconds, sock_connect=CONNECT_SECONDS)) as got:
+                request.meta["download_latency"] = time.monotonic() - started
+                headers = Headers(got.raw_headers)
+                stop = self._tell(
+                    signals.headers_received, request, headers=headers, body_length=got.content_length or -1
+                )
+                body = await self._read(got, request) if _has_content(got, request) and not stop else b""
+                return typed(Response(request.url, got.status, headers, body))
         except aiohttp.ConnectionTimeoutError:
             raise FetchError.no_connection() from None
         except TimeoutError:
-            raise FetchError.too_slow(self._seconds) from None
+            raise FetchError.too_slow(seconds) from None
         except aiohttp.ClientConnectorCertificateError as error:
             raise FetchError(Outcome.BAD_CERTIFICATE, problem(error.certificate_error)) from None
+        except aiohttp.ClientProxyConnectionError as error:
+            raise FetchError(Outcome.UNREACHABLE, f"the proxy at {error.host}:{error.port} does not answer") from None
+        except aiohttp.ClientHttpProxyError as error:
+            raise FetchError(Outcome.UNREACHABLE, f"the proxy answered {error.status}") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise FetchError(Outcome.UNREACHABLE, cause_of(error)) from None
 
-    async def close(self) -> None:
-        await self._session.close()
+    async def _send(self, request: Request, limits: aiohttp.ClientTimeout) -> aiohttp.ClientResponse:
+        url, session, options = URL(request.url, encoded=True), self._session, dict[str, Any]()
+        host, port = urls.host_and_port(urls.normalise(request.url) or request.url)
+        headers = {name.decode(): b", ".join(values).decode() for name, values in request.headers.items() if values}
+        for_the_proxy = {name: headers.pop(name) for name in headers.keys() & {"Proxy-Authorization"}}
+        if proxy := request.meta.get("proxy"):
+            # As in Scrapy, this proxy is given the name. It is the operator's, so its own address is not filtered.
+            await self._address_filter.addresses(host, port)
+            session = self._proxied = self._proxied or _session(aiohttp.TCPConnector(**self._options))
+            options = {"proxy": proxy if "://" in proxy else f"http://{proxy}", "proxy_headers": for_the_proxy}
+            headers |= for_the_proxy if url.scheme == "http" else {}
+        else:
+            self._address_filter.check_literal(host, port)
+            url = url if url.raw_host == host.strip("[]") else url.with_host(host.strip("[]"))
+        body = request.body or None
+        return await session.request(
+            request.method, url, headers=headers, data=body, allow_redirects=False, timeout=limits, **options
+        )
 
-    async def _read(self, response: aiohttp.ClientResponse, at_most: int | None) -> bytes:
-        too_large = FetchError.too_large(self._max_size)
+    def _tell(self, signal: object, request: Request, **arguments: object) -> bool:
+        """Returns whether a receiver wants no more of the body."""
+        send, spider = self._crawler.signals.send_catch_log, self._crawler.spider
+        for _, result in send(signal, request=request, spider=spider, **arguments):
+            if isinstance(stop := getattr(result, "value", None), StopDownload):
+                if stop.fail:
+                    raise FetchError(Outcome.IGNORED, "an extension has stopped its download")
+                return True
+        return False
+
+    async def close(self) -> None:
+        for session in filter(None, (self._session, self._proxied)):
+            await session.close()
+
+    async def _read(self, response: aiohttp.ClientResponse, request: Request) -> bytes:
+        at_most, max_size = (
+            request.meta.get("read_at_most"),
+            request.meta.get("download_maxsize") or self._config.download_maxsize,
+        )
         head = b""
         if at_most is None:
             content_type = response.headers.get("content-type", "")
-            if not is_wanted(content_type) and response.content_type not in registry.TYPES:
+            if not is_wanted(content_type) and response.content_type not in self._source_types:
                 head = await _first_bytes(response)
                 if not is_wanted(content_type, head):
                     raise FetchError(Outcome.UNSUPPORTED, response.content_type if content_type.isprintable() else "")
-            if (response.content_length or 0) > self._max_size:
-                raise too_large
+            if (response.content_length or 0) > max_size:
+                raise FetchError.too_large(max_size)
         parts, size = [head] if head else [], len(head)
         async for part in response.content.iter_any():
             parts.append(part)
             size += len(part)
-            if size > (at_most or self._max_size):
+            if size > (at_most or max_size):
                 if at_most is None:
-                    raise too_large
+                    raise FetchError.too_large(max_size)
+                break
+            if self._tell(signals.bytes_received, request, data=part):
                 break
         return b"".join(parts)
+
+
+def typed(response: Response) -> Response:
+    """As an `HtmlResponse`, a `TextResponse` or whatever else Scrapy would make of it."""
+    kind = responsetypes.from_args(headers=response.headers, url=response.url, body=response.body)
+    return (
+        response
+        if kind is Response
+        else kind(response.url, response.status, response.headers, response.body, flags=response.flags)
+    )
+
+
+def _session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
+    return session_without_retries(
+        connector=connector,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        max_line_size=_MAX_HEADER,
+        max_field_size=_MAX_HEADER,
+        read_bufsize=2**18,
+    )
 
 
 async def _first_bytes(response: aiohttp.ClientResponse) -> bytes:

@@ -8,11 +8,9 @@ import re
 import socket
 from base64 import b64encode
 from contextlib import suppress
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import aiohappyeyeballs
-import aiohttp
-from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
 from engine.config import Config
@@ -56,31 +54,6 @@ class Proxy(NamedTuple):
             connection.close()
             raise
         return connection
-
-
-class Tunnelling(aiohttp.TCPConnector):
-    """aiohttp's own proxy support sends the name. This replaces only the step from addresses to a socket."""
-
-    def __init__(self, proxy: Proxy, **options: Any) -> None:
-        super().__init__(**options)
-        self._proxy = proxy
-
-    async def _wrap_create_connection(
-        self,
-        *arguments: Any,
-        addr_infos: list[Any],
-        timeout: aiohttp.ClientTimeout,  # noqa: ASYNC109
-        **options: Any,
-    ) -> tuple[asyncio.Transport, ResponseHandler]:
-        targets = [found[4][:2] for found in addr_infos]
-        async with asyncio.timeout(timeout.sock_connect):
-            for target in targets[:-1]:
-                with suppress(FetchError):
-                    connection = await self._proxy.tunnel(*target)
-                    break
-            else:
-                connection = await self._proxy.tunnel(*targets[-1])
-        return await self._wrap_existing_connection(*arguments, sock=connection, timeout=timeout, **options)
 
 
 async def _ask(connection: socket.socket, request: str) -> int:

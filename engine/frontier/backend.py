@@ -1,12 +1,15 @@
 """What differs between the databases that can hold a crawl state. All else is one body of SQL."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sql
 
 from engine.errors import PardosaError
+
+T = TypeVar("T")
 
 
 class StateError(PardosaError):
@@ -32,6 +35,10 @@ class Backend(ABC):
     @abstractmethod
     def begin_writing(self, connection: sql.Connection, *, alone: bool) -> None:
         """Waits for the transaction's turn."""
+
+    @abstractmethod
+    async def run(self, transaction: Callable[[], T]) -> T:
+        """Runs it so that the event loop goes on while it waits for the database."""
 
     @abstractmethod
     def insert(self, table: sql.Table) -> Any:

@@ -29,6 +29,7 @@ class Database:
         self.name = backend.name
         self.lease_seconds = config.pardosa_lease_seconds
         self.now, self.exclusive, self.confirm_locks = backend.now, backend.exclusive, backend.confirm_locks
+        self.run = backend.run
         with self.exclusive("schema"):
             self._migrate()
 

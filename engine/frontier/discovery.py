@@ -32,10 +32,18 @@ class Sightings:
 
     def add(self, key: int, found: DiscoveredUrl) -> None:
         row = self.rows.get(key)
-        if row is None or row["due_at"] is None or found.due_at is not None or found.listed_at or found.role:
+        if (
+            row is None
+            or row["due_at"] is None
+            or found.due_at is not None
+            or found.listed_at
+            or found.role
+            or found.request
+        ):
             earlier, row = row, self._row(key, found)
             if earlier is None or row["due_at"] is not None:
                 self.rows[key] = row
+            self.rows[key]["request"] = found.request or (earlier and earlier["request"])
         elif found.link is LinkKind.FOLLOW:
             row["inlinks"] += 1
             row["depth"] = min(row["depth"], found.depth)
@@ -70,6 +78,7 @@ class Sightings:
             "due_at": due_at,
             "outcome": str(refusal.outcome if refusal else Outcome.QUEUED),
             "detail": refusal.detail if refusal else "",
+            "request": found.request,
             "cost": cost,
         }
 
@@ -124,6 +133,7 @@ def _url_upsert(database: Database) -> sql.Insert:
     changes = {
         "due_at": due_at,
         "inlinks": old.inlinks + new.inlinks,
+        "request": sql.func.coalesce(new.request, old.request),
         "depth": sql.case((admitted | (new.depth < old.depth), new.depth), else_=old.depth),
         "doubtful": sql.case((admitted, new.doubtful), else_=old.doubtful & new.doubtful),
         "address": sql.case((old.visited_at.is_not(None) | new.address.is_not(None), old.address)),

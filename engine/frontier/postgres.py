@@ -7,7 +7,7 @@ for all others, which may then read and write as if they were alone.
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import blake2b
 from typing import Any
@@ -19,7 +19,8 @@ from psycopg.types.string import StrDumperUnknown
 from sqlalchemy.dialects import postgresql
 
 from engine.errors import PardosaError
-from engine.frontier.backend import Backend, ConflictError, StateError
+from engine.frontier.backend import Backend, ConflictError, StateError, T
+from engine.threads import in_thread
 
 _OLDEST_SERVER = 14  # For idle_session_timeout.
 _CLOCK_SECONDS = 30.0
@@ -103,6 +104,9 @@ class Postgres(Backend):
                 self._end_stalled_writers()
             else:
                 return
+
+    async def run(self, transaction: Callable[[], T]) -> T:
+        return await in_thread(transaction)
 
     def insert(self, table: sql.Table) -> postgresql.Insert:
         return postgresql.insert(table)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from itertools import chain, zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
@@ -13,6 +13,7 @@ from engine.outcomes import OUTAGES, REDIRECTS, Outcome
 from engine.removal.evidence import Standing
 from engine.schedule.order import BUILD, BUILD_THEN_FETCH, FIRST, NEW_BEFORE, URGENT
 from engine.schedule.scope import Role
+from engine.urls import key
 
 NAME_ONLY = 1  # The digest of a file that could not be read, whose record holds only its name.
 
@@ -40,6 +41,7 @@ class UrlState(NamedTuple):
     supplied: int
     built: int
     via: str | None
+    request: bytes | None
     recipe: int | None
     version: int | None
     digest: int | None
@@ -48,6 +50,24 @@ class UrlState(NamedTuple):
     expires_at: float | None
     proposed_removal: bool | None  # False for a proposed rewrite, None if nothing is proposed.
     is_outdated: bool = False  # Its record must be made again, even from the same bytes.
+
+    @classmethod
+    def unseen(cls, url: str) -> "UrlState":
+        zeros = (
+            "host_id",
+            "role",
+            "depth",
+            "hops",
+            "doubtful",
+            "misses",
+            "failures",
+            "supplied",
+            "built",
+            "is_outdated",
+        )
+        values: dict[str, Any] = dict.fromkeys(cls._fields) | dict.fromkeys(zeros, 0)
+        values |= {"id": key(url), "url": url, "due_at": 1.0}
+        return cls(**values)
 
     def under(self, recipe: int, now: float) -> "UrlState":
         """As a visit with this recipe must see it."""
@@ -86,7 +106,9 @@ class UrlState(NamedTuple):
         return Standing(self.interval, self.misses, self.failures, self.failing_since)
 
 
-_INTERRUPTED = urls.c.failing_since.is_not(None) & urls.c.outcome.in_([*OUTAGES, *REDIRECTS, Outcome.REJECTED])
+_INTERRUPTED = urls.c.failing_since.is_not(None) & urls.c.outcome.in_(
+    [*OUTAGES, *REDIRECTS, Outcome.REJECTED, Outcome.CODE_ERROR, Outcome.IGNORED]
+)
 _DUE = (
     sql.select(
         *(urls.c[name] if name in urls.c else pages.c[name] for name in UrlState._fields[:-2]),

@@ -21,12 +21,15 @@ from engine.frontier.tables import pages, runs
 
 # Whoever takes a run's hosts away first sets `alive_until` to 0.
 _RENEW = runs.update().where(runs.c.id == sql.bindparam("run"), runs.c.alive_until > 0)
+# Two threads may renew at once, and the one that commits last may have read the clock first.
+_UNTIL = sql.bindparam("until", type_=sql.Double)
+_RENEW = _RENEW.values(alive_until=sql.case((runs.c.alive_until > _UNTIL, runs.c.alive_until), else_=_UNTIL))
 
 
 class Run:
-    def __init__(self, database: Database, kind: str) -> None:
+    def __init__(self, database: Database, kind: str, *, forever: bool = False, revisit_all: bool = False) -> None:
         self._database = database
-        self.kind = kind
+        self.kind, self.forever, self.revisit_all = kind, forever, revisit_all
         self.counts: Counter[str] = Counter()
         self._counting = threading.Lock()
         self.started_at = self.chapter_from = database.now()
@@ -40,6 +43,10 @@ class Run:
         with database.write() as connection:
             (self.id,) = cast(tuple[int], connection.execute(runs.insert(), row).inserted_primary_key)
 
+    def due_by(self) -> float:
+        """A crawl that will end leaves what falls due after its start, or a large one would never end."""
+        return self._database.now() if self.forever else self.started_at
+
     def holds(self, epoch: int) -> bool:
         """Whether the leases taken in that term still stand. Once false, it stays so."""
         self._lapsed |= self._database.now() >= self.alive_until
@@ -48,7 +55,7 @@ class Run:
     def renew(self, connection: sql.Connection, more: Counter[str] | None = None) -> float | None:
         """The new expiry, which counts once the transaction has committed. Until then nobody can take the hosts."""
         until = self._database.now() + self._database.lease_seconds
-        row = {"run": self.id, "alive_until": until, "focus": self.focus, "counts": self.counts + (more or Counter())}
+        row = {"run": self.id, "until": until, "focus": self.focus, "counts": self.counts + (more or Counter())}
         if not (self.holds(self.epoch) and connection.execute(_RENEW, row).rowcount):
             self._lapsed = True
         return None if self._lapsed else until

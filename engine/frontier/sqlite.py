@@ -1,6 +1,10 @@
 """The state in one SQLite file. Writers take turns."""
 
+import asyncio
+import sqlite3
+import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +13,14 @@ from filelock import FileLock
 from sqlalchemy.dialects import sqlite
 
 from engine.errors import PardosaError
-from engine.frontier.backend import Backend
+from engine.frontier.backend import Backend, StateError, T
+
+_LOCK_SECONDS = 30
+_POLL_SECONDS = 0.005
+
+
+class _LockedError(StateError):
+    pass
 
 
 class SQLite(Backend):
@@ -20,7 +31,10 @@ class SQLite(Backend):
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         except OSError as error:
             raise PardosaError(f"cannot keep the crawl state in {path.parent}: {error.strerror}") from None
-        self.engine = sql.create_engine(sql.URL.create("sqlite", database=str(path)), connect_args={"timeout": 30})
+        self.engine = sql.create_engine(
+            sql.URL.create("sqlite", database=str(path)), connect_args={"timeout": _LOCK_SECONDS}
+        )
+        self._caller = threading.local()
         sql.event.listen(self.engine, "connect", _set_up)
 
     def now(self) -> float:
@@ -31,7 +45,34 @@ class SQLite(Backend):
 
     def begin_writing(self, connection: sql.Connection, *, alone: bool) -> None:
         # A deferred transaction that reads and then writes would fail at once, not wait, behind another writer.
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        if not getattr(self._caller, "cannot_wait", False):
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            return
+        session: Any = connection.connection.driver_connection
+        session.execute("PRAGMA busy_timeout=0")
+        try:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        finally:
+            session.execute(f"PRAGMA busy_timeout={_LOCK_SECONDS * 1000}")
+
+    async def run(self, transaction: Callable[[], T]) -> T:
+        """In the loop's own thread, since another would wait for the GIL at each row. Only the lock is waited for."""
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while True:
+            self._caller.cannot_wait = True
+            try:
+                return transaction()
+            except _LockedError:
+                if time.monotonic() > deadline:
+                    raise
+            finally:
+                self._caller.cannot_wait = False
+            await asyncio.sleep(_POLL_SECONDS)
+
+    def explain(self, error: BaseException) -> StateError:
+        explained = super().explain(error)
+        is_locked = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+        return _LockedError(str(explained)) if is_locked else explained
 
     def insert(self, table: sql.Table) -> sqlite.Insert:
         return sqlite.insert(table)

@@ -45,16 +45,16 @@ class StatusUpdater:
         self._retire_after = retire_after
         self._discovery = discovery_for(database)
         self.commits = 0
-
-    def use(self, admission: Admission) -> None:
-        self._admission = admission
+        self._admission: Admission | None = None
         # URLs about which one more link says nothing. Menus make these the bulk of all links.
         self._settled: set[int] = set()
         self._refused: set[int] = set()  # Only a link that may be followed says more of these.
 
     @rerun_on_conflict
-    def commit(self, visits: Sequence[CrawlResult]) -> set[int]:
+    def commit(self, visits: Sequence[CrawlResult], admission: Admission) -> set[int]:
         """Returns the hosts that gained URLs. Visits made under leases that have since run out are dropped."""
+        if admission is not self._admission:
+            self._admission, self._settled, self._refused = admission, set(), set()
         with self._database.write(alone=False) as connection:
             visits = [crawled for crawled in visits if crawled.at >= self._run.epoch_from]
             visits = _still_valid(connection, visits)
@@ -68,13 +68,13 @@ class StatusUpdater:
             self._store_copies(connection, visits)
             replaced = _replaced(connection, visits)
             self._store_proposals(connection, visits, verdicts, replaced)
-            sightings = self._store_links(connection, visits, replaced)
-            self._discovery.store(connection, sightings, self._admission.depth_limit)
+            sightings = self._store_links(connection, visits, replaced, admission)
+            self._discovery.store(connection, sightings, admission.depth_limit)
             supplied_hosts = parts.store(self._database, connection, visits, _lost_listings(visits, verdicts))
         self._run.alive_until = alive_until
         self._run.tally(counts)
         self.commits += 1
-        self._remember(visits, sightings)
+        self._remember(visits, sightings, admission)
         return supplied_hosts.union(sightings.hosts)
 
     def _judge(self, crawled: CrawlResult) -> evidence.Verdict:
@@ -147,8 +147,10 @@ class StatusUpdater:
         if withdrawn:
             connection.execute(proposals.delete().where(proposals.c.id.in_(withdrawn)))
 
-    def _store_links(self, connection: sql.Connection, visits: Sequence[CrawlResult], replaced: set[int]) -> Sightings:
-        sightings = Sightings(self._admission, (found for crawled in visits for found in crawled.found))
+    def _store_links(
+        self, connection: sql.Connection, visits: Sequence[CrawlResult], replaced: set[int], admission: Admission
+    ) -> Sightings:
+        sightings = Sightings(admission, (found for crawled in visits for found in crawled.found))
         rows, settled = [], self._settled
         for crawled in visits:
             if crawled.links is None:
@@ -166,14 +168,14 @@ class StatusUpdater:
         self._database.upsert(connection, outlinks, rows)
         return sightings
 
-    def _remember(self, visits: Sequence[CrawlResult], sightings: Sightings) -> None:
+    def _remember(self, visits: Sequence[CrawlResult], sightings: Sightings, admission: Admission) -> None:
         for remembered in (self._settled, self._refused):
             if len(remembered) > _MAX_REMEMBERED:
                 remembered.clear()
         for key, row in sightings.rows.items():
             if row["due_at"] is None:
                 (self._settled if row["outcome"] == Outcome.OUT_OF_SCOPE else self._refused).add(key)
-        if not self._admission.depth_limit:
+        if not admission.depth_limit:
             self._settled.update(crawled.known.id for crawled in visits if crawled.result.outcome is not Outcome.TRAP)
 
 

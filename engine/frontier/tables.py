@@ -102,6 +102,7 @@ urls = Table(
     Column("etag", Text),
     Column("last_modified", Text),
     Column("body_hash", Hash),
+    Column("request", LargeBinary),  # The callback, headers and meta that a user's spider asked for it with.
     Column("recipe", Hash),  # Of the code and the settings that last read it.
     Column("added_at", Double),
     Column("intact_at", Double),  # Its last visit that found the page, with no change under review.

@@ -5,7 +5,9 @@ from typing import NamedTuple
 from engine.outcomes import FAILED, GOOD, MISSING, Outcome
 from engine.schedule import revisit
 
-_AT_ONCE = frozenset({Outcome.GONE, Outcome.NOINDEX, Outcome.ROBOTS, Outcome.MOVED, Outcome.LISTING, Outcome.ANNEX})
+_AT_ONCE = frozenset(
+    {Outcome.GONE, Outcome.NOINDEX, Outcome.ROBOTS, Outcome.MOVED, Outcome.LISTING, Outcome.ANNEX, Outcome.DROPPED}
+)
 _FAILURES_TO_RETIRE = 5  # Two bad days, months apart, are not a long failure.
 
 
@@ -38,7 +40,7 @@ def judge(
         return Verdict(standing, min(revisit.DAY * standing.misses**2, revisit.LONGEST), standing.misses >= 2)
     if outcome in _AT_ONCE:
         return Verdict(Standing(before.interval), revisit.DAY if has_copy else 7 * revisit.DAY, remove=True)
-    if outcome in FAILED or has_copy:
+    if outcome in FAILED or outcome is Outcome.IGNORED or has_copy:
         since = before.failing_since or now
         standing = Standing(before.interval, 0, before.failures + 1, since)
         retired = standing.failures >= _FAILURES_TO_RETIRE and now - since >= retire_after

@@ -1,161 +1,119 @@
-"""Makes requests through Scrapy's downloader, each with its site's login and cookies and no other's."""
+"""Every request of a crawl passes here, whoever made it: a host worker, a page's script, a middleware or an add-on.
+
+After the last middleware it meets robots.txt and its host's throttle, and only then gets its site's login and cookies.
+"""
 
 import asyncio
 import logging
 import time
-from collections import Counter, OrderedDict, deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
-from weakref import WeakValueDictionary
+from collections import OrderedDict
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
+from scrapy.exceptions import CloseSpider, IgnoreRequest
 from scrapy.http import Response
 
 from engine import urls
+from engine.errors import culprit
 from engine.fetch.address_filter import FetchError
 from engine.fetch.browser.chromium import Browser
 from engine.fetch.cookies import Cookies
-from engine.fetch.headers import header, redirect_target
+from engine.fetch.headers import redirect_target
+from engine.fetch.internals import before_sending, downloader_of
 from engine.fetch.logins import Headers
+from engine.frontier.runs import Run
 from engine.outcomes import Disposition, Outcome
-from engine.schedule import politeness, robots, robots_cache
-from engine.schedule.robots import Robots
-from engine.schedule.robots_cache import Rules
-from engine.schedule.scope import Scope, Seed
-from engine.schedule.sites import Crawl
-from engine.schedule.throttles import HostThrottle, IpThrottles
+from engine.schedule import robots
+from engine.schedule.robots_cache import RobotsCache
+from engine.schedule.scope import Scope
+from engine.schedule.sites import Sites
+from engine.schedule.throttles import NamedLocks, Throttles
+from engine.stores import Stores
 
 logger = logging.getLogger(__name__)
-if TYPE_CHECKING:
-    pass
-MAX_BYTES = 16 * 2**20
-_MAX_ORIGINS = 256
+
+MAX_SCRIPT_BYTES = 16 * 2**20
 _KEPT_BYTES = 64 * 2**20
 _KEPT_SECONDS = 600.0
+_MAX_REPLACEMENTS = 50
+_ROUTE = "pardosa_route"  # In a request's meta.
+
+
+@dataclass
+class Route:
+    """What a request is for. It also holds for any request that a middleware puts in its place."""
+
+    page: str  # Its login is the only one that may go along.
+    via: Sequence[Response] = ()  # The redirects so far, whose cookies go along.
+    holds_place: bool = False  # The caller has a place in the throttle of the page's host.
+    has_turn: bool = False  # That place has not been used yet.
+    is_robots: bool = False
+
+
+def request_for(url: str, headers: Headers | None = None, read_at_most: int | None = None) -> Request:
+    """With `read_at_most`, a longer body is cut there and its type does not matter."""
+    return Request(url, headers=headers, dont_filter=True, meta={"verbatim_url": True, "read_at_most": read_at_most})
 
 
 class Fetcher:
-    def __init__(self, crawler: Crawler, crawl: Crawl) -> None:
-        self._crawler = crawler
-        self._crawl = crawl
-        self._headers = crawler.settings.getdict("DEFAULT_REQUEST_HEADERS") | {"User-Agent": crawl.config.user_agent}
-        self.servers = IpThrottles(crawl)
+    def __init__(self, crawler: Crawler, stores: Stores, run: Run, sites: Sites) -> None:
+        self._crawler, self._stores, self._run, self._sites = crawler, stores, run, sites
+        self.throttles = Throttles(stores, sites)
+        self.robots = RobotsCache(stores, run, sites, self.throttles, self._get_robots)
         self.cookies = Cookies()
-        self.network = Network(self, crawl)
-        # By origin, so that submitting URLs cannot make us ask for a failing robots.txt again and again.
-        self.unreachable_robots: dict[str, Rules] = {}
         self._browser: Browser | None = None
         self._prepared_for: Scope | None = None
-        # A throttle outlives its lease for a while, since another host's robots.txt may redirect through it.
-        self._gates: WeakValueDictionary[str, HostThrottle] = WeakValueDictionary()
-        self._recent: deque[HostThrottle] = deque(maxlen=4096)
-
-    def throttle(self, authority: str) -> HostThrottle:
-        if (throttle := self._gates.get(authority)) is None:
-            throttle = self._gates[authority] = HostThrottle()
-            self.set_delay(throttle, authority, 0.0)
-        self._recent.append(throttle)
-        return throttle
-
-    def set_delay(self, throttle: HostThrottle, authority: str, crawl_delay: float) -> None:
-        throttle.delay = max(crawl_delay, self._crawl.delay_of(authority))
-        throttle.width = 1 if crawl_delay else self._crawl.config.concurrent_requests_per_domain
-
-    async def fetch(
-        self, url: str, headers: Headers, read_at_most: int | None = None, via: Sequence[Response] = ()
-    ) -> Response | Disposition:
-        """A page of a site that needs JavaScript comes back as its scripts leave it. The caller holds its throttle."""
-        if self._prepared_for is not self._crawl.scope:
-            self._prepare_browser()
-        login = self._crawl.logins.for_page(url)
-        if isinstance(login, Disposition):
-            return login
-        via = [hop for hop in via if self._crawl.logins.for_page(hop.url) == login]
-        answer = await self.download(url, headers, login, read_at_most, via)
-        if self._browser and read_at_most is None and isinstance(answer, Response) and self._needs_browser(url):
-            return await self._browser.render(answer)
-        return answer
-
-    async def download(
-        self, url: str, headers: Headers, login: Headers, read_at_most: int | None, via: Sequence[Response]
-    ) -> Response | Disposition:
-        """One request. `via` holds the redirects that led to it under the same login."""
-        authority, run = urls.authority(url), self._crawl.run
-        throttle = self._gates.get(authority)
-        epoch = run.epoch if throttle is None or throttle.epoch is None else throttle.epoch
-
-        def check_lease() -> None:
-            if not run.holds(epoch):
-                raise FetchError(Outcome.DROPPED, "the lease on its host has run out")
-
-        meta = {"verbatim_url": True, "read_at_most": read_at_most, "before_sending": check_lease}
-        try:
-            await self.servers.wait_for_turn(authority)
-            check_lease()
-            headers = self.cookies.add_to(self._headers | headers | login, url, login, via)
-            response = await self._through_scrapy(Request(url, headers=headers, meta=meta))
-            self.cookies.renew(response, login)
-            return response
-        except FetchError as error:
-            return error.result
-        except Exception as error:  # A middleware of the operator's may raise anything, and it costs one page.
-            logger.debug("The download of %r failed", url, exc_info=True)
-            return Disposition(Outcome.UNREACHABLE, type(error).__name__)
-
-    async def _through_scrapy(self, request: Request) -> Response:
-        """Its middlewares and handlers, without its queues: the host's throttle has already let the request through."""
-        crawler, downloader = self._crawler, self._crawler.engine.downloader
-        answer: Request | Response = request
-        while isinstance(answer, Request):
-            request = answer
-            answer = await downloader.middleware.download_async(downloader.handlers.download_request_async, request)
-        answer.request = answer.request or request
-        crawler.signals.send_catch_log(
-            signals.response_received, response=answer, request=request, spider=crawler.spider
-        )
-        return answer
-
-    def _prepare_browser(self) -> None:
-        """Before the first request, so that a missing browser is reported at once."""
-        crawl = self._crawl
-        due = (seed for seed in crawl.scope.seeds if crawl.focus is None or not seed.roots().isdisjoint(crawl.focus))
-        if not self._browser and (scripted := next((seed for seed in due if seed.javascript), None)):
-            self._browser = Browser(self.network, crawl, scripted.url)
-            self._crawler.signals.connect(self._browser.close, signals.spider_closed)
-        self._prepared_for = crawl.scope
-
-    def _needs_browser(self, url: str) -> bool:
-        seed = self._crawl.scope.decide(urls.identity(url))
-        return isinstance(seed, Seed) and seed.javascript and url.startswith(urls.WEB)
-
-
-class Network:
-    def __init__(self, fetcher: "Fetcher", crawl: Crawl) -> None:
-        self._fetcher = fetcher
-        self._crawl = crawl
-        self._lent: Counter[str] = Counter()
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._rules: OrderedDict[str, Rules] = OrderedDict()
         self._scripts: OrderedDict[tuple[str, ...], tuple[Response, float]] = OrderedDict()
+        self._script_locks = NamedLocks()
 
-    @contextmanager
-    def lending(self, page: str) -> Iterator[None]:
-        """A page keeps its place in its host's throttle while it is in the browser, and its parts go in that place."""
-        authority = urls.authority(page)
-        self._lent[authority] += 1
-        self._fetcher.throttle(authority).touch()
-        self._fetcher.throttle(authority).notify()
+    async def page(self, request: Request, via: Sequence[Response]) -> Response | Disposition:
+        """For a host worker, in its turn. A page that needs JavaScript comes back as its scripts leave it."""
+        if self._prepared_for is not self._sites.scope:
+            self._prepare_browser()
+        request.meta[_ROUTE] = Route(request.url, via, holds_place=True, has_turn=True)
         try:
-            yield
-        finally:
-            self._lent -= Counter([authority])
+            response = await self.download(request)
+        except Exception as error:
+            return _disposition_of(error, request.url)
+        if self._browser and request.meta.get("read_at_most") is None and self._needs_browser(request.url):
+            rendered = await self._browser.render(response)
+            return rendered.replace(request=response.request) if isinstance(rendered, Response) else rendered
+        return response
+
+    async def download(self, request: Request) -> Response:
+        """Through the downloader middlewares, and through them again for each request that one returns."""
+        route, downloader = request.meta.pop(_ROUTE, None) or Route(request.url), downloader_of(self._crawler)
+
+        async def transfer(actual: Request) -> Response:
+            return await self._transfer(actual, route)
+
+        for _ in range(_MAX_REPLACEMENTS):
+            if delay := request.meta.pop("delay", 0):
+                await asyncio.sleep(delay)
+            try:
+                answer = await downloader.through_middlewares(request, transfer)
+            except IgnoreRequest:
+                if not route.is_robots:
+                    raise
+                answer = await transfer(
+                    request
+                )  # Without it, the pages that the middleware wants could not be asked for.
+            if isinstance(answer, Response):
+                answer.request = answer.request or request
+                return answer
+            request = answer
+        raise FetchError(Outcome.CODE_ERROR, f"middlewares have replaced its request {_MAX_REPLACEMENTS} times")
+
+    def lending(self, page: str) -> AbstractContextManager[None]:
+        return self.throttles.lending(page)
 
     async def script(self, url: str, page: str, headers: Headers) -> Response | Disposition:
         """A site's pages share their scripts, and each would cost the delay again."""
-        key = (url, urls.origin(page), str(self._crawl.logins.for_page(page)))
-        async with self._lock(f"script {url}"):
+        key = (url, urls.origin(page), str(self._sites.logins.for_page(page)))
+        async with self._script_locks[url]:
             if (kept := self._scripts.get(key)) and kept[1] > time.monotonic():
                 self._scripts.move_to_end(key)
                 return kept[0]
@@ -167,85 +125,106 @@ class Network:
         return answer
 
     async def get(self, url: str, page: str, headers: Headers) -> Response | Disposition:
-        """Redirects are followed here, since the browser would follow them unrouted."""
-        return await self._follow(url, page, headers, MAX_BYTES)
+        """For a page's script. Redirects are followed here, since the browser would follow them past our checks."""
+        answer = await self._past_redirects(url, page, headers, MAX_SCRIPT_BYTES)
+        if isinstance(answer, Response) and len(answer.body) > MAX_SCRIPT_BYTES:
+            return Disposition(Outcome.TOO_LARGE, f"over {MAX_SCRIPT_BYTES // 2**20} MiB")
+        return answer
 
     async def follow(self, url: str, source: str) -> Response | Disposition:
-        """A redirect from `source`, within the limits of a page. The caller holds the throttle of that one's host."""
+        """A redirect from `source`, within the limits of a page. The caller has a place on that one's host."""
         with self.lending(source):
-            return await self._follow(url, source, None, None)
+            return await self._past_redirects(url, source, None, None)
 
-    async def _follow(
+    async def _past_redirects(
         self, url: str, page: str, headers: Headers | None, at_most: int | None
     ) -> Response | Disposition:
         """Only a script's request has `headers`."""
         first = urls.origin(url)
         for _ in range(robots.MAX_REDIRECTS + 1):
-            if refusal := await self._refusal(url, page):
-                return refusal
             own = headers if headers and urls.origin(url) == first else {}
             origin = {} if headers is None or urls.origin(url) == urls.origin(page) else {"Origin": urls.origin(page)}
-            answer = await self._in_turn(url, page, own | origin, at_most)
-            if isinstance(answer, Disposition) or not (target := _redirect(answer)):
-                too_large = at_most and isinstance(answer, Response) and len(answer.body) > at_most
-                return Disposition(Outcome.TOO_LARGE, f"over {MAX_BYTES // 2**20} MiB") if too_large else answer
+            answer = await self._ask(request_for(url, own | origin, at_most), Route(page))
+            target = redirect_target(answer) if isinstance(answer, Response) else None
+            if not target or not target.startswith(urls.WEB):
+                return answer
             url = target
         return Disposition(Outcome.REDIRECT_LOOP)
 
-    async def _refusal(self, url: str, page: str) -> Disposition | None:
-        if isinstance(login := self._crawl.logins.for_part(url, page), Disposition):
-            return login
-        origin, now = urls.origin(url), self._crawl.database.now
-        async with self._lock(f"robots {origin}"):
-            if (known := self._rules.get(origin)) is None or known.expires_at < now():
-                known = self._rules[origin] = await self._load_rules(origin, page)
-                if len(self._rules) > _MAX_ORIGINS:
-                    self._rules.popitem(last=False)
-        throttle = self._fetcher.throttle(urls.authority(url))
-        if isinstance(known.robots, Robots) and known.robots.delay > throttle.delay:
-            self._fetcher.set_delay(throttle, urls.authority(url), known.robots.delay)
-        return known.refusal(url, self._crawl.scope)
+    async def _get_robots(self, url: str, page: str | None, via: Sequence[Response]) -> Response | Disposition:
+        request = request_for(url, read_at_most=robots.MAX_BYTES)
+        request.meta["dont_cache"] = bool(via)
+        return await self._ask(request, Route(page or url, via, is_robots=True))
 
-    async def _load_rules(self, origin: str, page: str) -> Rules:
-        crawl, now = self._crawl, self._crawl.database.now()
-        stored = await robots_cache.stored_rules(crawl, origin)
-        if stored and stored.read_at > crawl.run.started_at and stored.expires_at > now:
-            return stored
-        answer = await robots_cache.download(
-            origin, lambda url, via: self._in_turn(url, page, {}, robots.MAX_BYTES, via), urls.WEB
-        )
-        if isinstance(answer, Disposition):
-            return Rules(answer, now, crawl.database.now() + politeness.PATIENCE)
-        return Rules(Robots(answer), now, crawl.database.now() + robots.LIFETIME)
+    async def _ask(self, request: Request, route: Route) -> Response | Disposition:
+        if not self._crawler.engine.running:
+            raise asyncio.CancelledError
+        request.meta[_ROUTE] = route
+        try:
+            return await self._crawler.engine.download_async(request)
+        except Exception as error:
+            return _disposition_of(error, request.url)
 
-    async def _in_turn(
-        self, url: str, page: str, headers: Headers, at_most: int | None, via: Sequence[Response] = ()
-    ) -> Response | Disposition:
-        if isinstance(login := self._crawl.logins.for_part(url, page), Disposition):
-            return login
-        via = [hop for hop in via if self._crawl.logins.for_part(hop.url, page) == login]
-        authority = urls.authority(url)
-        throttle = self._fetcher.throttle(authority)
-        async with self._lock(authority):
-            throttle.active += 1  # At once, so that the host's own queue does not take every turn.
-            try:
-                while (wait := throttle.remaining()) > 0 or throttle.active - self._lent[authority] > throttle.width:
-                    if wait > politeness.PATIENCE:
-                        return Disposition(Outcome.THROTTLED, f"{authority} has asked us to wait")
-                    await throttle.changed(wait if wait > 0 else None)
-                throttle.touch()
-                answer = await self._fetcher.download(url, headers, login, at_most, via)
-            finally:
-                throttle.leave()
-            if isinstance(answer, Response) and answer.status in (429, 503):
-                asked = politeness.retry_after(header(answer, b"Retry-After") or "", self._crawl.database.now())
-                throttle.pause(max(asked, politeness.backoff(throttle.delay, 1)))
-        return answer
+    async def _transfer(self, request: Request, route: Route) -> Response:
+        url, logins = request.url, self._sites.logins
+        if not url.startswith(urls.SCHEMES):
+            raise FetchError(Outcome.UNSUPPORTED, f"{url.partition(':')[0][:20]}: is not a protocol that is crawled")
+        if url != route.page:
+            url = urls.normalise(url) or url
+        login = logins.for_page(url) if url == route.page else logins.for_part(url, route.page)
+        if isinstance(login, Disposition):
+            raise FetchError(*login)
+        if route.has_turn and url == route.page:  # Its host worker has asked robots.txt.
+            route.has_turn = False
+            return await self._send(request, url, route, login)
+        with self.lending(route.page) if route.holds_place else nullcontext():
+            if not route.is_robots and (refusal := await self.robots.refusal(url, route.page)):
+                # Only the page's own URL being forbidden is evidence about the page.
+                is_evidence = refusal.outcome is Outcome.ROBOTS and route.holds_place
+                raise FetchError(Outcome.IGNORED, f"{url[:200]} is {refusal}") if is_evidence else FetchError(*refusal)
+            return await self.throttles.in_turn(url, lambda: self._send(request, url, route, login))
 
-    def _lock(self, name: str) -> asyncio.Lock:
-        return self._locks.setdefault(name, asyncio.Lock())
+    async def _send(self, request: Request, url: str, route: Route, login: Headers) -> Response:
+        authority, run = urls.authority(url), self._run
+        leased_in = self.throttles.of_host(authority).epoch
+        epoch = run.epoch if leased_in is None else leased_in
+
+        def check_lease() -> None:
+            if not run.holds(epoch):
+                raise FetchError(Outcome.IGNORED, "the lease on its host has run out")
+
+        await self.throttles.by_address.wait_for_turn(authority)
+        check_lease()
+        before_sending.set(check_lease)
+        via = [hop for hop in route.via if self._sites.logins.for_page(hop.url) == login]
+        given = request.headers.get(b"Cookie")
+        secrets = self.cookies.add_to(({"Cookie": given.decode("latin-1")} if given else {}) | login, url, login, via)
+        response = await downloader_of(self._crawler).through_handler(request, secrets)
+        self.cookies.renew(response, login)
+        return response
+
+    def _prepare_browser(self) -> None:
+        """Before the first page, so that a missing browser is reported at once."""
+        scope, focus = self._sites.scope, self._sites.focus
+        due = (seed for seed in scope.seeds if focus is None or not seed.roots().isdisjoint(focus))
+        if not self._browser and (scripted := next((seed for seed in due if seed.javascript), None)):
+            self._browser = Browser(self, self._stores.config.user_agent, self._stores.say_once, scripted.url)
+            self._crawler.signals.connect(self._browser.close, signals.spider_closed)
+        self._prepared_for = scope
+
+    def _needs_browser(self, url: str) -> bool:
+        seed = self._sites.seed_of(urls.identity(url))
+        return bool(seed and seed.javascript and url.startswith(urls.WEB))
 
 
-def _redirect(response: Response) -> str | None:
-    target = redirect_target(response)
-    return target if target and target.startswith(urls.WEB) else None
+def _disposition_of(error: Exception, url: str) -> Disposition:
+    """The handlers raise only `FetchError`. Anything else is a middleware's doing, and not the host's."""
+    if isinstance(error, FetchError):
+        return error.result
+    if isinstance(error, CloseSpider):
+        raise error
+    name = culprit(error) or "a downloader middleware"
+    if isinstance(error, IgnoreRequest):
+        return Disposition(Outcome.IGNORED, ": ".join(filter(None, (name, str(error)[:200]))))
+    logger.error("Error downloading %s", url, exc_info=error)
+    return Disposition(Outcome.CODE_ERROR, f"{type(error).__name__} in {name}")

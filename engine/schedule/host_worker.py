@@ -4,65 +4,91 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
+from scrapy import Request, Spider
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
+from engine import outcomes
+from engine.dedup.on_arrival import ExactDuplicates
 from engine.frontier import hosts
+from engine.frontier.queue import UrlState
+from engine.frontier.runs import Run
 from engine.outcomes import Disposition, Outcome
 from engine.schedule import order, politeness
-from engine.schedule.fetcher import Fetcher
-from engine.schedule.jobs import Bounces, Job, Jobs, Retries
+from engine.schedule.fetcher import Fetcher, request_for
+from engine.schedule.jobs import CookieChecks, Job, Jobs, Retries
+from engine.schedule.outbox import Handoff, Outbox
 from engine.schedule.robots_cache import HostRobots
-from engine.schedule.scope import Role, Seed
-from engine.schedule.sites import Crawl
+from engine.schedule.scope import Role
+from engine.schedule.sites import Sites
 from engine.schedule.throttles import Backpressure
-from engine.sources import oai_pmh, registry
+from engine.sources import oai_pmh
+from engine.sources.listing import SourceContext
 from engine.sources.records import IN_HAND
+from engine.sources.registry import Sources
+from engine.stores import Stores
+from engine.visits.delivery import DELIVERY, Delivery, request_options
+from engine.visits.recipe import recipe
 from engine.visits.visit import HostMemory, Visit
+from engine.visits.writer import ResultWriter
+
+_FILTERED_OUT = Disposition(Outcome.IGNORED, "a spider middleware or an extension dropped its request")
 
 
 @dataclass(frozen=True)
 class Services:
-    crawl: Crawl
+    """What all host workers share."""
+
+    spider: Spider
+    stores: Stores
+    run: Run
+    sites: Sites
+    sources: Sources
     fetcher: Fetcher
     backpressure: Backpressure
-    deliver: Callable[[Visit], Awaitable[None]]  # Returns once the outcome is committed.
+    outbox: Outbox
+    writer: ResultWriter
+    duplicates: ExactDuplicates | None
+    user_code: int  # A hash of the user's code that has a say in records, or 0.
     check_lease: Callable[[], Awaitable[None]]  # Renews the run's leases if that is due.
 
 
 class HostWorker:
     def __init__(self, services: Services, lease: hosts.Lease) -> None:
         self._services = services
-        self._crawl = crawl = services.crawl
+        self._stores, self._sites, self._now = services.stores, services.sites, services.stores.database.now
         self.lease = lease
         self.since = time.monotonic()
         self.yielding = False  # Set to make room for hosts that wait.
-        self._jobs = Jobs(crawl, lease.id)
-        self._memory = HostMemory(crawl.database, lease)
-        self._throttle = services.fetcher.throttle(lease.name)
-        self._throttle.pause(lease.next_allowed_at - crawl.database.now())
-        self._throttle.epoch = lease.epoch
+        self._jobs = Jobs(self._stores, lease.id, self._under_todays_recipe)
+        self._memory = HostMemory(lease.root, lease.barren, lease.missing_gist)
+        self._throttle = throttle = services.fetcher.throttles.of_host(lease.name)
+        throttle.pause(lease.next_allowed_at - self._now())
+        throttle.epoch = lease.epoch
         if lease.abandoned_at:
-            self._throttle.touch(ago=crawl.database.now() - lease.abandoned_at)
-        self._permission = HostRobots(crawl, services.fetcher, lease, self._throttle)
-        self._permission.set_pace()
-        self._bounces = Bounces(crawl, services.fetcher.cookies, self._jobs)
-        self._retries = Retries(crawl, self._throttle, self._jobs)
+            throttle.touch(ago=self._now() - lease.abandoned_at)
+        self._robots = HostRobots(services.fetcher.robots, lease)
+        self._robots.set_pace()
+        self._cookie_checks = CookieChecks(self._stores, self._sites, services.fetcher.cookies, self._jobs)
+        self._retries = Retries(self._stores, throttle, self._jobs)
         self._probe: int | None = None
 
     @property
     def is_lost(self) -> bool:
         """Its lease has run out, so nothing more of it is fetched or stored."""
-        return not self._crawl.run.holds(self.lease.epoch)
+        return not self._services.run.holds(self.lease.epoch)
 
     async def work(self) -> None:
-        self._server = await self._services.fetcher.servers.of(self.lease)
-        if self._permission.is_parked and (job := await self._crawl.retrying(self._peek)):
-            await self._permission.fetch_while_parked(job.address)
+        stores = self._stores
+        self._address = await self._services.fetcher.throttles.by_address.of(self.lease)
+        self._memory.stored_profile = await stores.transact(lambda: hosts.load_profile(stores.database, self.lease.id))
+        if self._robots.is_parked and (job := await self._peek()):
+            await self._robots.fetch_while_parked(job.address)
         async with asyncio.TaskGroup() as self._visits:
             while not self.yielding and not self.is_lost and self._throttle.remaining() <= politeness.PATIENCE:
-                job = await self._crawl.retrying(self._peek)
+                job = await self._peek()
                 if job is None and not self._jobs.taken:
                     return
                 if job is None or self._probe in self._jobs.taken:
@@ -75,128 +101,146 @@ class HostWorker:
         if urgent:
             self._retries.forgive()
         if afresh:  # The site's delay may have changed.
-            self._permission.set_pace()
+            self._robots.set_pace()
         self._throttle.notify()
 
     def give_way(self) -> None:
         self.yielding = True
         self._throttle.notify()
 
-    def release(self) -> None:
+    def release(self) -> Callable[[], None]:
+        """Returns the transaction that gives the lease back."""
         self._throttle.epoch = None
-        self._services.fetcher.servers.forget(self.lease)
+        self._services.fetcher.throttles.by_address.forget(self.lease)
         if self.is_lost:
-            return
-        self._memory.save()
-        wait, database = self._throttle.remaining(), self._crawl.database
-        allowed_at = database.now() + max(wait, 0)
+            return lambda: None
+        wait, database, save = self._throttle.remaining(), self._stores.database, self._saving()
+        allowed_at, due_by = self._now() + max(wait, 0), self._due_by()
         not_before = allowed_at - politeness.PATIENCE / 2 if wait > politeness.PATIENCE / 2 else order.URGENT
-        if self._permission.is_parked:
-            not_before = min(not_before, self._permission.next_reading())
-        hosts.release(
-            database,
-            self._crawl.run,
-            self.lease.id,
-            due_by=self._due_by(),
-            not_before=not_before,
-            next_allowed_at=allowed_at,
-            missing_gist=self._memory.missing_gist,
-            barren=self._memory.traps.barren or None,
-        )
+        if self._robots.is_parked:
+            not_before = min(not_before, self._robots.next_reading())
+
+        def give_back() -> None:
+            save()
+            run, host = self._services.run, self.lease.id
+            hosts.release(database, run, host, due_by=due_by, not_before=not_before, next_allowed_at=allowed_at)
+
+        return give_back
+
+    def _saving(self) -> Callable[[], None]:
+        """The transaction that stores what has been learnt of the host so far."""
+        database, memory = self._stores.database, self._memory
+        profile, missing_gist, barren = memory.take_unsaved(), memory.missing_gist, dict(memory.traps.barren) or None
+
+        def save() -> None:
+            if profile:
+                hosts.save_profile(database, self.lease.id, profile)
+            if profile or (missing_gist, barren) != (self.lease.missing_gist, self.lease.barren):
+                hosts.note(database, self.lease.id, missing_gist=missing_gist, barren=barren)
+
+        return save
 
     def _due_by(self) -> float:
-        return self._crawl.due_by() if hosts.is_within(self.lease, self._crawl.focus) else order.URGENT
+        return self._services.run.due_by() if hosts.is_within(self.lease, self._sites.focus) else order.URGENT
 
-    def _peek(self) -> Job | None:
+    def _under_todays_recipe(self, known: UrlState) -> UrlState:
+        return known.under(recipe(self._sites.seed_of(known.via or known.url), self._services.user_code), self._now())
+
+    async def _peek(self) -> Job | None:
         if self.is_lost:
             return None
-        self._memory.save_if_due()
+        if self._memory.is_due_to_be_saved:
+            await self._stores.transact(self._saving())
         slow = self._throttle.delay > 0.2 and not self._retries.given_up
-        return self._jobs.peek(self._due_by(), read_ahead=2 if slow else 8 * self._throttle.width)
+        return await self._jobs.peek(self._due_by(), read_ahead=2 if slow else 8 * self._throttle.width)
 
     async def _advance(self, job: Job) -> None:
         """Takes one step towards the job's outcome, or waits for the chance to."""
-        throttle, permission = self._throttle, self._permission
-        if not await permission.is_known(job.address, urgent=job.known.urgent):
-            if await self._gate_is_open():
-                await permission.fetch(job.address)
+        if not await self._robots.is_known(job.address, urgent=job.known.urgent):
+            if await self._may_ask():
+                await self._robots.fetch(job.address)
                 await self._remember_pause()
                 self._jobs.look_again(afresh=True)
             return
-        refusal = self._refusal(job)
-        if not refusal and not await self._gate_is_open():
+        refusal, backpressure = self._refusal(job), self._services.backpressure
+        if not refusal and not await self._may_ask():
             return
-        await self._server.places.acquire()
-        await self._services.backpressure.enter(urgent=job.known.urgent)
-        if job != await self._crawl.retrying(self._peek) or not (refusal or await self._gate_is_open(wait=False)):
-            self._services.backpressure.leave()
-            self._server.places.release()
-            return
-        self._jobs.take(job)
-        if refusal:
-            self._server.places.release()
-            answer = job.via[0] if job.is_away else refusal
-            self._visits.create_task(self._conclude(job, self._crawl.database.now(), answer))
-            return
-        if job.known.role == Role.GUESS and not job.known.history and not job.attempt:
-            self._probe = job.known.id  # Its answer decides what a soft 404 looks like, so pages wait for it.
-        throttle.enter()
-        self._visits.create_task(self._visit(job))
+        await self._address.places.acquire()
+        await backpressure.enter(urgent=job.known.urgent)
+        if job != await self._peek() or not (refusal or await self._may_ask(wait=False)) or not self._jobs.take(job):
+            backpressure.leave()
+            self._address.places.release()
+        elif refusal:
+            self._address.places.release()
+            self._visits.create_task(self._deliver(job, self._now(), job.via[0] if job.is_away else refusal))
+        else:
+            if job.known.role == Role.GUESS and not job.known.history and not job.attempt:
+                self._probe = job.known.id  # Its answer decides what a soft 404 looks like, so pages wait for it.
+            self._visits.create_task(self._visit(job, self._throttle.enter()))
 
     async def _build(self, job: Job) -> None:
-        """Supplied content needs no request, so neither robots.txt nor the host's clock has a say."""
+        """Stored content needs no request, so neither robots.txt nor the host's throttle has a say."""
         await self._services.check_lease()
         await self._services.backpressure.enter(urgent=job.known.urgent)
-        if job != await self._crawl.retrying(self._peek):
+        if job != await self._peek() or not self._jobs.take(job):
             self._services.backpressure.leave()
             return
-        self._jobs.take(job)
-        self._visits.create_task(self._conclude(job, self._crawl.database.now(), IN_HAND))
-        await asyncio.sleep(0)  # So that the window counts it.
+        self._visits.create_task(self._deliver(job, self._now(), IN_HAND))
+        await asyncio.sleep(0)  # So that the backpressure counts it.
 
-    async def _gate_is_open(self, *, wait: bool = True) -> bool:
+    async def _may_ask(self, *, wait: bool = True) -> bool:
         await self._services.check_lease()
+        throttle = self._throttle
         if self.is_lost:
             return False
-        if self._throttle.is_open():
+        if throttle.is_open():
             return True
         if wait:
-            await self._throttle.changed(
-                self._throttle.remaining() if self._throttle.active < self._throttle.width else None
-            )
+            await throttle.changed(throttle.remaining() if throttle.active < throttle.width else None)
         return False
 
     def _refusal(self, job: Job) -> Disposition | None:
         known = job.known
-        if self._crawl.scope.is_banned(known.url):
+        if self._sites.scope.is_banned(known.url):
             return Disposition(Outcome.BANNED)
         if known.doubtful and not known.has_copy and (reason := self._memory.traps.exhausted(known.url)):
             return Disposition(Outcome.TRAP, reason)
-        return self._permission.refusal(job.address) or self._retries.given_up
+        return self._robots.refusal(job.address) or self._retries.given_up
 
-    async def _visit(self, job: Job) -> None:
-        at = self._crawl.database.now()
-        try:
-            answer = await self._ask(job)
-        finally:
-            self._throttle.leave()
-            self._server.places.release()
-        if answer is None:
-            self._probe = None
-            self._services.backpressure.leave()
-            await self._remember_pause()
-        else:
-            await self._conclude(job, at, answer)
+    async def _visit(self, job: Job, used_before: float) -> None:
+        at, answer = self._now(), None
+        with self._services.outbox.sending(self._request(job)) as handoff:
+            try:
+                request = await handoff.accepted
+                answer = await self._ask(job, request) if request else _FILTERED_OUT
+            finally:
+                is_cached = isinstance(answer, Response) and "cached" in answer.flags
+                self._throttle.leave(unused_since=used_before if is_cached else None)
+                self._address.places.release()
+            if answer is not None:
+                await self._deliver(job, at, answer, handoff)
+                return
+        self._probe = None
+        self._services.backpressure.leave()
+        await self._remember_pause()
 
-    async def _ask(self, job: Job) -> Response | Disposition | None:
+    def _request(self, job: Job) -> Request:
+        # Of a cookie check's own URLs, only the headers matter.
+        request = request_for(job.address, None, 1) if job.is_away else request_for(job.address, job.known.conditions)
+        request.meta["depth"] = job.known.depth
+        if job.via:
+            request.meta["dont_cache"] = True
+        if job.known.request:
+            options: dict[str, Any] = request_options(job.known.request, self._services.spider)
+            options["headers"] = {**options.get("headers", {}), **request.headers}
+            request = request.replace(**options | {"meta": options.get("meta", {}) | request.meta})
+        return request
+
+    async def _ask(self, job: Job, request: Request) -> Response | Disposition | None:
         """None if the URL needs another request, which then waits for its turn."""
         fetcher = self._services.fetcher
-        # Of a cookie check's own URLs, only the headers matter.
-        headers, at_most = ({}, 1) if job.is_away else (job.known.conditions, None)
-        answer = await fetcher.fetch(job.address, headers, at_most, job.via)
-        if isinstance(answer, Response) and (
-            hop := await self._crawl.retrying(partial(self._bounces.next_hop, job, answer))
-        ):
+        answer = await fetcher.page(request, job.via)
+        if isinstance(answer, Response) and (hop := await self._cookie_checks.next_hop(job, answer)):
             self._jobs.follow(hop)
             return None
         if job.is_away:
@@ -204,32 +248,70 @@ class HostWorker:
                 return None
             answer, job = job.via[0], job._replace(address=job.via[0].url, via=())
         if isinstance(answer, Response):
-            answer = await oai_pmh.past_redirects(fetcher.network, job.known, answer)
+            answer = await oai_pmh.past_redirects(fetcher.follow, job.known, answer)
         return None if self._retries.reconsider(job, answer) else answer
 
     async def _remember_pause(self) -> None:
         """A pause beyond the delay must outlast a crash."""
         if (wait := self._throttle.remaining()) > self._throttle.delay and not self.is_lost:
-            database = self._crawl.database
-            allowed_at = database.now() + wait
-            await self._crawl.retrying(lambda: hosts.note(database, self.lease.id, next_allowed_at=allowed_at))
+            database, allowed_at = self._stores.database, self._now() + wait
+            await self._stores.transact(lambda: hosts.note(database, self.lease.id, next_allowed_at=allowed_at))
 
-    async def _conclude(self, job: Job, at: float, answer: Response | Disposition) -> None:
-        backpressure, scope, known = self._services.backpressure, self._crawl.scope, job.known
-        decision = scope.decide(known.via or known.url)
-        seed = decision if isinstance(decision, Seed) else None
-        private = self._crawl.logins.is_private(known.url)
-        with backpressure.holding(len(answer.body) if isinstance(answer, Response) else 0):
-            backpressure.leave()
+    async def _deliver(
+        self, job: Job, at: float, answer: Response | Disposition, handoff: Handoff | None = None
+    ) -> None:
+        """Returns once the outcome is committed."""
+        services, known = self._services, job.known
+        with services.backpressure.holding(len(answer.body) if isinstance(answer, Response) else 0):
+            services.backpressure.leave()
             await self._remember_pause()
-            awaited = known.urgent or backpressure.is_full or (self._jobs.is_dry and not self._throttle.active)
-            awaited = awaited or known.id == self._probe
-            reader = registry.reader_for(self._crawl, known, answer, seed)
-            is_start = known.url in scope.starts
-            visit = Visit(known, at, answer, self._memory, seed, is_start, private, awaited, reader)
+            visit = self._visit_of(known, at, answer)
             if not self.is_lost:
-                await self._services.deliver(visit)
+                delivery = Delivery(visit, services.writer, services.duplicates, services.spider)
+                self._send_on(visit, delivery, handoff)
+                if error := await delivery.done:
+                    raise error
         self._jobs.taken.discard(known.id)
-        if reader and not known.via:  # It may be due again at once.
+        if visit.reader and not known.via:  # It may be due again at once.
             self._jobs.look_again(afresh=answer is not IN_HAND and self._throttle.delay > 0)
         self._throttle.notify()
+
+    def _visit_of(self, known: UrlState, at: float, answer: Response | Disposition) -> Visit:
+        services, sites = self._services, self._sites
+        seed = sites.seed_of(known.via or known.url)
+        is_last = self._jobs.is_dry and not self._throttle.active
+        context = SourceContext(self._stores, sites.admission, services.run.revisit_all)
+        return Visit(
+            known,
+            at,
+            answer,
+            self._memory,
+            seed,
+            is_start=known.url in sites.scope.starts,
+            private=sites.logins.is_private(known.url),
+            awaited=known.urgent or known.id == self._probe or is_last or services.backpressure.is_full,
+            meets_user_code=bool(services.user_code),
+            reader=services.sources.reader_for(context, known, answer, seed),
+        )
+
+    def _send_on(self, visit: Visit, delivery: Delivery, handoff: Handoff | None) -> None:
+        """A page goes to the spider's callback. Scrapy hears of any other answer too, but it needs no callback."""
+        answer, request = visit.answer, None
+        if handoff and isinstance(answer, Response):
+            request = answer.request = answer.request or handoff.accepted.result()
+            handoff.answer(answer)
+        elif handoff:
+            handoff.answer(IgnoreRequest(str(answer)))
+        if request and isinstance(answer, Response) and not outcomes.of_status(answer.status):
+            if visit.known.role == Role.PAGE:
+                request.meta[DELIVERY] = delivery
+                return
+            request.callback = _no_callback
+        if visit.reader:  # It may make a record from what is stored.
+            self._services.outbox.send_item(delivery)
+        else:
+            delivery.conclude()
+
+
+def _no_callback(response: Response, **_: object) -> None:
+    """For sitemaps, feeds and the like, which are not pages."""

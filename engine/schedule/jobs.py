@@ -1,7 +1,9 @@
-"""The few URLs of one host that are in memory: read ahead, under way, or waiting for another try."""
+"""What a host worker asks for next: a URL from the queue, another try at one, or the next hop of a cookie check."""
 
 import time
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from scrapy.http import Response
@@ -15,9 +17,9 @@ from engine.frontier.queue import UrlState
 from engine.outcomes import REDIRECTS, TRANSIENT, Disposition, Outcome
 from engine.schedule import landings, politeness
 from engine.schedule.scope import Seed
-from engine.schedule.sites import Crawl
+from engine.schedule.sites import Sites
 from engine.schedule.throttles import HostThrottle
-from engine.visits.recipe import recipe
+from engine.stores import Stores
 
 _IN_HAND_AT_ONCE = 200
 _MAX_SPELLINGS = 2
@@ -43,8 +45,11 @@ class Job(NamedTuple):
 
 
 class Jobs:
-    def __init__(self, crawl: Crawl, host: int) -> None:
-        self._crawl = crawl
+    """The few URLs of one host that are in memory: read ahead, under way, or waiting for another try."""
+
+    def __init__(self, stores: Stores, host: int, prepare: Callable[[UrlState], UrlState]) -> None:
+        self._stores = stores
+        self._prepare = prepare
         self._host = host
         self._ahead: deque[Job] = deque()
         self._retries: list[Job] = []
@@ -56,22 +61,32 @@ class Jobs:
     def is_dry(self) -> bool:
         return not self._ahead and not self._state_has_more
 
-    def peek(self, due_by: float, read_ahead: int) -> Job | None:
-        if not self._ahead and self._state_has_more:
-            read_ahead = _IN_HAND_AT_ONCE if self._in_hand else read_ahead
-            due = queue.due(self._crawl.database, self._host, due_by, read_ahead, self.taken)
-            self._ahead.extend(Job(self._under_todays_recipe(known), known.address or known.url) for known in due)
-            self._state_has_more = len(due) >= read_ahead
+    async def peek(self, due_by: float, read_ahead: int) -> Job | None:
+        while not self._ahead and self._state_has_more:
+            limit, taken, database = (
+                _IN_HAND_AT_ONCE if self._in_hand else read_ahead,
+                list(self.taken),
+                self._stores.database,
+            )
+            self._state_has_more = False  # Before the read, since news may come during it.
+            due = await self._stores.transact(partial(queue.due, database, self._host, due_by, limit, taken))
+            self._ahead.extend(Job(self._prepare(known), known.address or known.url) for known in due)
+            self._state_has_more |= len(due) >= limit
         if self._ahead and self._ahead[0].known.urgent:
             return self._ahead[0]
         if self._retries and self._retries[0].not_before <= time.monotonic():
             return self._retries[0]
         return self._ahead[0] if self._ahead else None
 
-    def take(self, job: Job) -> None:
-        (self._retries if job.attempt or job.via else self._ahead).remove(job)
+    def take(self, job: Job) -> bool:
+        """False if the queue has been put in a new order since `peek`."""
+        try:
+            (self._retries if job.attempt or job.via else self._ahead).remove(job)
+        except ValueError:
+            return False
         self.taken.add(job.known.id)
         self._in_hand = job.known.is_in_hand
+        return True
 
     def retry(self, job: Job, after: float) -> None:
         self._retries.append(job._replace(attempt=job.attempt + 1, not_before=time.monotonic() + after))
@@ -89,14 +104,12 @@ class Jobs:
         if afresh:
             self._ahead.clear()
 
-    def _under_todays_recipe(self, known: UrlState) -> UrlState:
-        seed = self._crawl.scope.decide(known.via or known.url)
-        return known.under(recipe(seed if isinstance(seed, Seed) else None), self._crawl.database.now())
-
 
 class Retries:
-    def __init__(self, crawl: Crawl, throttle: HostThrottle, jobs: Jobs) -> None:
-        self._crawl = crawl
+    """What a host's failures lead to: a slower pace, another try, another spelling of the URL, or giving up for now."""
+
+    def __init__(self, stores: Stores, throttle: HostThrottle, jobs: Jobs) -> None:
+        self._stores = stores
         self._throttle = throttle
         self._jobs = jobs
         self._strikes = 0
@@ -118,7 +131,7 @@ class Retries:
         self._throttle.pause(politeness.backoff(self._throttle.delay, 1 if job.attempt else self._strikes))
         if isinstance(answer, Response):
             self._throttle.pause(
-                politeness.retry_after(header(answer, b"Retry-After") or "", self._crawl.database.now())
+                politeness.retry_after(header(answer, b"Retry-After") or "", self._stores.database.now())
             )
         if politeness.gives_up(result.outcome, self._strikes):
             self.given_up = result._replace(detail=f"not asked: the host keeps failing with {result.detail}")
@@ -126,7 +139,7 @@ class Retries:
         hopeless = (
             self.given_up or self._throttle.remaining() > politeness.PATIENCE or result.outcome is Outcome.TIMEOUT
         )
-        if job.attempt < self._crawl.config.retry_times and not hopeless:
+        if job.attempt < self._stores.config.retry_times and not hopeless:
             self._jobs.retry(job, politeness.backoff(self._throttle.delay, job.attempt + 2))
             return True
         return False
@@ -145,9 +158,16 @@ def _other_spelling(job: Job, answer: Response | Disposition, result: Dispositio
     return job.known.url if is_stale and not job.attempt and is_respelt else None
 
 
-class Bounces:
-    def __init__(self, crawl: Crawl, cookies: Cookies, jobs: Jobs) -> None:
-        self._crawl = crawl
+class CookieChecks:
+    """A URL may redirect to itself, or by way of other URLs on its host and back, to set a cookie.
+
+    Each hop is a request in the host's turn. If the hops do not come back, the first answer stands as a redirect.
+    A page that turns us away is also tried with the cookies that the seed's page set.
+    """
+
+    def __init__(self, stores: Stores, sites: Sites, cookies: Cookies, jobs: Jobs) -> None:
+        self._stores = stores
+        self._sites = sites
         self._cookies = cookies
         self._jobs = jobs
         self._misses = 0
@@ -155,13 +175,13 @@ class Bounces:
         self._has_asked_front = False
         self._tries = 0
 
-    def next_hop(self, job: Job, answer: Response) -> Job | None:
-        if answer.status in _SERVED and not job.via and job.known.url not in self._crawl.scope.starts:
+    async def next_hop(self, job: Job, answer: Response) -> Job | None:
+        if answer.status in _SERVED and not job.via and job.known.url not in self._sites.scope.starts:
             return None
-        if isinstance(login := self._crawl.logins.for_page(job.address), Disposition):
+        if isinstance(login := self._sites.logins.for_page(job.address), Disposition):
             return None
         if answer.status not in _SERVED:
-            return self._redirected(job, answer, login) or self._with_front_cookies(job, answer, login)
+            return await self._redirected(job, answer, login) or self._with_front_cookies(job, answer, login)
         served = Response(answer.url, headers=answer.headers)
         if job.is_away:  # The hops have not come back, but a page that we had may only lack their cookies.
             return self._try_with(job, (*job.via, served)) if job.known.has_copy else None
@@ -173,12 +193,12 @@ class Bounces:
         return None
 
     def _with_front_cookies(self, job: Job, answer: Response, login: Headers) -> Job | None:
-        if job.via or answer.status not in _TURNED_AWAY or job.known.url in self._crawl.scope.starts:
+        if job.via or answer.status not in _TURNED_AWAY or job.known.url in self._sites.scope.starts:
             return None
-        if self._front and self._crawl.logins.for_page(self._front.url) == login:
+        if self._front and self._sites.logins.for_page(self._front.url) == login:
             return self._try_with(job, (answer, self._front))
         if job.known.has_copy and not self._has_asked_front:
-            seed, self._has_asked_front = self._crawl.scope.decide(job.known.url), True
+            seed, self._has_asked_front = self._sites.scope.decide(job.known.url), True
             if isinstance(seed, Seed) and self._may_ask(seed.starts[-1], job.address):
                 return job._replace(address=seed.starts[-1], via=(answer,))
         return None
@@ -189,7 +209,7 @@ class Bounces:
         self._tries += 1
         return job._replace(address=via[0].url, via=via)
 
-    def _redirected(self, job: Job, answer: Response, login: Headers) -> Job | None:
+    async def _redirected(self, job: Job, answer: Response, login: Headers) -> Job | None:
         via, target = (*job.via, answer), redirect_target(answer)
         if not target or len(via) > _MAX_HOPS or not self._may_ask(target, job.address):
             return None
@@ -199,30 +219,30 @@ class Bounces:
                 return None
             self._cookies.keep(via, login)  # Already, since a slow host's lease may end before the next request.
         elif not job.is_away:
-            if job.via or not self._is_a_check(job, answer, target, login):
+            if job.via or not await self._is_a_check(job, answer, target, login):
                 return None
             self._misses += 1
         return job._replace(address=target, via=via)
 
     def _may_ask(self, target: str, source: str) -> bool:
-        crawl = self._crawl
-        if urls.origin(target) != urls.origin(source) or crawl.logins.for_page(target) != crawl.logins.for_page(source):
+        sites = self._sites
+        if urls.origin(target) != urls.origin(source) or sites.logins.for_page(target) != sites.logins.for_page(source):
             return False
-        refusal = crawl.scope.decide(urls.identity(target))
+        refusal = sites.scope.decide(urls.identity(target))
         return not (
             isinstance(refusal, Disposition) and (refusal.outcome is Outcome.BANNED or "exclude" in refusal.detail)
         )
 
-    def _is_a_check(self, job: Job, answer: Response, target: str, login: Headers) -> bool:
+    async def _is_a_check(self, job: Job, answer: Response, target: str, login: Headers) -> bool:
         """An ordinary redirect is left to the frontier, so that its target is asked for once."""
-        sets_cookie, database = bool(names_set_by([answer])), self._crawl.database
+        sets_cookie, database = bool(names_set_by([answer])), self._stores.database
         if answer.status in _PERMANENT and not sets_cookie and "cookie" not in target.lower():
             return False
-        known_hops = redirects.chain(database, urls.key(target))
+        known_hops = await self._stores.transact(lambda: redirects.chain(database, urls.key(target)))
         if sets_cookie and job.known.hops and any(hop.target_id == job.known.id for hop in known_hops):
             # This URL is itself the check, to which its target has sent us with no sign of what it was.
             self._cookies.keep([answer], login)
-            queue.bring_forward_ids(database, [urls.key(target)])
+            await self._stores.transact(lambda: queue.bring_forward_ids(database, [urls.key(target)]))
             self._jobs.look_again()
             return False
         if self._misses >= _MAX_MISSES:

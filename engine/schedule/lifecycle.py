@@ -1,4 +1,4 @@
-"""What happens before Scrapy starts and after it stops."""
+"""What a crawl does before Scrapy starts, when pardosa.toml is edited, and after Scrapy stops."""
 
 import resource
 import time
@@ -19,7 +19,7 @@ from engine.fetch.browser import chromium
 from engine.fetch.logins import Logins
 from engine.fetch.proxy import Proxy
 from engine.frontier import discovery, hosts, queue, redirects, reservations, runs, seeds
-from engine.frontier.database import StateError
+from engine.frontier.database import Database, StateError
 from engine.frontier.runs import Run
 from engine.frontier.tables import urls
 from engine.index import reading
@@ -31,15 +31,16 @@ from engine.schedule import robots, seeding
 from engine.schedule.order import FIRST
 from engine.schedule.rescope import rescope, sweep
 from engine.schedule.scope import DiscoveredUrl
-from engine.schedule.sites import Crawl
-from engine.stores import MAINTENANCE, Stores, in_thread
+from engine.schedule.sites import Sites
+from engine.stores import MAINTENANCE, Stores
+from engine.threads import in_thread
 
 _ENTERED = "entered scope"
 _HANDOVER_SECONDS = 5.0
 _WORKING = (Outcome.ADDED, Outcome.CHANGED, Outcome.UNCHANGED, Outcome.LISTING)
 
 
-class Request(NamedTuple):
+class CrawlOptions(NamedTuple):
     """What the operator asked for."""
 
     seeds: Sequence[str] = ()
@@ -48,12 +49,20 @@ class Request(NamedTuple):
     forever: bool = False
 
 
-def begin(stores: Stores, request: Request) -> tuple[Crawl, list[str]]:
+class Started(NamedTuple):
+    """A crawl that is ready to fetch."""
+
+    stores: Stores
+    run: Run
+    sites: Sites
+
+
+def begin(stores: Stores, options: CrawlOptions) -> tuple[Started, list[str]]:
     """Returns the crawl, and the seeds that the command named."""
-    if request.scope not in (None, *get_args(ScopeName)):
-        raise PardosaError(f"scope is one of {', '.join(get_args(ScopeName))}, not '{request.scope}'")
-    if request.revisit not in ("due", "all"):
-        raise PardosaError(f"revisit is due or all, not '{request.revisit}'")
+    if options.scope not in (None, *get_args(ScopeName)):
+        raise PardosaError(f"scope is one of {', '.join(get_args(ScopeName))}, not '{options.scope}'")
+    if options.revisit not in ("due", "all"):
+        raise PardosaError(f"revisit is due or all, not '{options.revisit}'")
     # A mistake in these is reported now, not once for each URL.
     Proxy.of(stores.config)
     if stores.config.pardosa_ca:
@@ -61,55 +70,55 @@ def begin(stores: Stores, request: Request) -> tuple[Crawl, list[str]]:
     database = stores.database
     if stores.config.uses_local_node and any(map(runs.is_elsewhere, runs.living(database))):
         raise PardosaError("another machine is working on this crawl. Give both one cluster in ELASTICSEARCH_SERVERS")
-    named = _update_seeds(stores, request)
+    named = _update_seeds(stores, options)
     with database.exclusive(MAINTENANCE):
         compared = reconcile(stores)
-    crawl = Crawl(stores, Run(database, "crawl"), frozenset(named) if request.seeds else None, forever=request.forever)
-    crawl.revisit_all = request.revisit == "all"
-    if not request.forever:
-        _await_handover(crawl)
-    take_up_scope(crawl, named, afresh=compared, everything=crawl.revisit_all)
-    hosts.wake_slower_than(database, crawl.focus, robots.LIFETIME)  # Their robots.txt may be due.
+    run = Run(database, "crawl", forever=options.forever, revisit_all=options.revisit == "all")
+    started = Started(stores, run, Sites(stores, run, frozenset(named) if options.seeds else None))
+    if not options.forever:
+        _await_handover(started)
+    _take_up_scope(started, named, afresh=compared, everything=run.revisit_all)
+    hosts.wake_slower_than(database, started.sites.focus, robots.LIFETIME)  # Their robots.txt may be due.
     _allow_many_sockets()
-    return crawl, named
+    return started, named
 
 
-def take_up_scope(crawl: Crawl, named: Sequence[str], *, afresh: bool = False, everything: bool = False) -> None:
+def finish(stores: Stores, run: Run) -> None:
+    """Everything crawled is searchable before the post-crawl pass begins."""
+
+    def post_crawl_pass() -> None:
+        run.stop_fetching()
+        reading.refresh(stores.cluster, stores.cluster.index)
+        if maintenance.is_needed(stores):
+            run.tally(Counter({REMOVED: sweep(stores)}) + maintenance.settle(stores))
+
+    stores.retrying(post_crawl_pass)
+
+
+def _take_up_scope(started: Started, named: Sequence[str], *, afresh: bool = False, everything: bool = False) -> None:
     """At the start, and again when a continuous crawl finds pardosa.toml edited."""
-    hide_unpublished(crawl.stores, crawl.scope, crawl.logins.is_private, afresh=afresh)
-    rescope(crawl.database, crawl.admission)
-    _enter_scope(crawl, afresh=afresh)
-    queue.reopen(crawl.database, crawl.focus, crawl.run.started_at, everything=everything)
-    _retry_failed(crawl, named)
+    stores, run, sites = started
+    hide_unpublished(stores, sites.scope, sites.logins.is_private, afresh=afresh)
+    rescope(stores.database, sites.admission)
+    _enter_scope(started, afresh=afresh)
+    queue.reopen(stores.database, sites.focus, run.started_at, everything=everything)
+    _retry_failed(stores.database, named)
 
 
-def finish(crawl: Crawl) -> None:
-    """Everything crawled is searchable before the link pass begins."""
-    crawl.stores.retrying(lambda: _finish(crawl))
-
-
-def _finish(crawl: Crawl) -> None:
-    stores = crawl.stores
-    crawl.run.stop_fetching()
-    reading.refresh(stores.cluster, stores.cluster.index)
-    if maintenance.is_needed(stores):
-        crawl.run.tally(Counter({REMOVED: sweep(stores)}) + maintenance.settle(stores))
-
-
-def _update_seeds(stores: Stores, request: Request) -> list[str]:
+def _update_seeds(stores: Stores, options: CrawlOptions) -> list[str]:
     """A continuous crawl outlives a faulty site table: it crawls what is stored until the file is mended."""
     sites = stores.config.sites
     try:
         if stores.config.site_faults:
             raise PardosaError(stores.config.site_faults[0])
         logins.check(sites)
-        named = seeding.update(stores, sites, request.seeds, request.scope)
+        named = seeding.update(stores, sites, options.seeds, options.scope)
     except PardosaError as error:
-        if not request.forever or request.seeds or request.scope or not seeds.load_scope(stores.database).seeds:
+        if not options.forever or options.seeds or options.scope or not seeds.load_scope(stores.database).seeds:
             raise
         stores.say(f"{error}. The crawl carries on with the sites as they were.")
         return []
-    if not request.forever and any(site.login for site in sites):
+    if not options.forever and any(site.login for site in sites):
         scope = seeds.load_scope(stores.database)
         faults = Logins(sites, scope).faults
         for url in faults.keys() & named:
@@ -117,30 +126,34 @@ def _update_seeds(stores: Stores, request: Request) -> list[str]:
     return named
 
 
-def _await_handover(crawl: Crawl) -> None:
+def _await_handover(started: Started) -> None:
     """A continuous crawl ends the visits that it has begun on this one's hosts. They are not this one's to count."""
     deadline = time.monotonic() + _HANDOVER_SECONDS
-    while reservations.is_awaited(crawl.database, crawl.run, crawl.focus) and time.monotonic() < deadline:
+    while (
+        reservations.is_awaited(started.stores.database, started.run, started.sites.focus)
+        and time.monotonic() < deadline
+    ):
         time.sleep(0.05)
 
 
-def _enter_scope(crawl: Crawl, *, afresh: bool) -> None:
+def _enter_scope(started: Started, *, afresh: bool) -> None:
     """Once for each scope, or this would take most of the start of a crawl with very many URLs or seeds."""
-    database, admission = crawl.database, crawl.admission
-    scope = f"{crawl.scope_version} {admission.depth_limit} {admission.length_limit}"
+    stores, run, sites = started
+    database, admission = stores.database, sites.admission
+    scope = f"{sites.version} {admission.depth_limit} {admission.length_limit}"
     if afresh or database.fact(_ENTERED) != scope:
-        crawl.run.tally(Counter({REMOVED: sweep(crawl.stores)}))
-        discovery.offer(database, admission, (DiscoveredUrl(seed.url, due_at=FIRST) for seed in crawl.scope.seeds))
+        run.tally(Counter({REMOVED: sweep(stores)}))
+        discovery.offer(database, admission, (DiscoveredUrl(seed.url, due_at=FIRST) for seed in sites.scope.seeds))
         with database.write() as connection:
             database.set_fact(connection, _ENTERED, scope)
 
 
-def _retry_failed(crawl: Crawl, named: Sequence[str]) -> None:
+def _retry_failed(database: Database, named: Sequence[str]) -> None:
     """Whoever names a seed again has probably mended what was wrong with it."""
-    chains = (hops for _, hops in redirects.chains(crawl.database, named, unless=(*_WORKING, Outcome.QUEUED)))
+    chains = (hops for _, hops in redirects.chains(database, named, unless=(*_WORKING, Outcome.QUEUED)))
     failed = (chain for chain in chains if chain and chain[-1].visited_at and chain[-1].outcome not in _WORKING)
     which: sql.ColumnElement[bool] = urls.c.id.in_([hop.id for chain in failed for hop in chain][:10_000])
-    with crawl.database.write() as connection:
+    with database.write() as connection:
         queue.bring_forward(connection, which)
 
 
@@ -151,12 +164,15 @@ def _allow_many_sockets() -> None:
 
 
 class Reloader:
-    def __init__(self, crawl: Crawl) -> None:
-        self._crawl = crawl
+    """Takes up each edit of the sites in pardosa.toml. After a faulty edit, the last good ones carry on."""
+
+    def __init__(self, started: Started) -> None:
+        self._started = started
+        self._stores, self._sites = started.stores, started.sites
         self._seen: bytes | None = None
         self._handled: bytes | None = None
         self._settings: dict[str, Any] | None = None
-        self._faults = crawl.config.site_faults
+        self._faults = started.stores.config.site_faults
 
     def edited_sites(self) -> tuple[Site, ...] | None:
         """A file may be caught half written, so an edit counts once two calls have seen it."""
@@ -172,37 +188,37 @@ class Reloader:
             self._refuse(str(error))
             return None
         if self._settings not in (None, file.settings):
-            self._crawl.stores.say(f"The settings above the sites in {FILE_NAME} take effect at the next start.")
+            self._stores.say(f"The settings above the sites in {FILE_NAME} take effect at the next start.")
         self._settings, self._faults = file.settings, file.site_faults
         if file.site_faults:
             if file.site_faults != reported:
                 self._refuse(file.site_faults[0])
             return None
-        return file.sites if reported or file.sites != self._crawl.sites else None
+        return file.sites if reported or file.sites != self._sites.tables else None
 
     async def apply(self, sites: tuple[Site, ...]) -> None:
-        crawl, before = self._crawl, self._crawl.sites
+        stores, before = self._stores, self._sites.tables
         try:
             named = await in_thread(lambda: self._store(sites))
         except PardosaError as error:
-            crawl.sites = before
+            self._sites.tables = before
             if isinstance(error, StateError):
                 self._handled = None
             else:
                 self._refuse(str(error))
             return
-        await crawl.retrying(crawl.load_scope)
-        await in_thread(lambda: crawl.stores.retrying(lambda: take_up_scope(crawl, named)))
-        crawl.stores.say(f"The sites in {FILE_NAME} have been read again.")
+        await stores.transact(self._sites.load)
+        await in_thread(lambda: stores.retrying(lambda: _take_up_scope(self._started, named)))
+        stores.say(f"The sites in {FILE_NAME} have been read again.")
 
     def _store(self, sites: tuple[Site, ...]) -> list[str]:
         logins.check(sites)
         for site in sites:
             if site.javascript:
                 chromium.find_program(site.seeds[0])
-        self._crawl.sites = sites  # First, so that no stored seed is ever without its login.
-        return seeding.update(self._crawl.stores, sites)
+        self._sites.tables = sites  # First, so that no stored seed is ever without its login.
+        return seeding.update(self._stores, sites)
 
     def _refuse(self, fault: str) -> None:
         self._faults = self._faults or (fault,)
-        self._crawl.stores.say(f"{fault}. The crawl carries on with the sites as they were.")
+        self._stores.say(f"{fault}. The crawl carries on with the sites as they were.")

@@ -1,26 +1,28 @@
-"""Gets a robots.txt as RFC 9309 says, for a host's own queue and for what a visit asks of any other host."""
+"""Gets and keeps robots.txt files as RFC 9309 says: read before anything else, and again each run and each day."""
 
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sql
 from scrapy.http import Response
 
 from engine import outcomes, urls
-from engine.fetch.headers import header, redirect_target
+from engine.fetch.headers import own_words, redirect_target
 from engine.frontier import discovery, hosts, queue, tables
+from engine.frontier.database import Database
+from engine.frontier.runs import Run
 from engine.outcomes import BROKEN, REDIRECTS, TRANSIENT, Disposition, Outcome
 from engine.schedule import order, politeness, robots
 from engine.schedule.robots import Robots
-from engine.schedule.scope import DiscoveredUrl, Role, Scope
-from engine.schedule.sites import Crawl
-from engine.schedule.throttles import HostThrottle
-from engine.stores import in_thread
-
-if TYPE_CHECKING:
-    from engine.schedule.fetcher import Fetcher
+from engine.schedule.scope import Admission, DiscoveredUrl, Role, Scope
+from engine.schedule.sites import Sites
+from engine.schedule.throttles import NamedLocks, Throttles
+from engine.stores import Stores
+from engine.threads import in_thread
 
 _MAX_FAILURES = 4096
+_MAX_ORIGINS = 256
 _UNUSED_LIFETIME = 8 * robots.LIFETIME  # Long enough for a weekly crawl.
 _SAME_MOMENT = 5.0
 
@@ -36,42 +38,71 @@ class Rules(NamedTuple):
         return None if self.robots.allows(url) or scope.is_harvested(url) else Disposition(Outcome.ROBOTS)
 
 
-async def stored_rules(crawl: Crawl, origin: str) -> Rules | None:
-    """The state's copy, however old."""
-    row = await crawl.retrying(lambda: hosts.load_robots(crawl.database, origin))
-    return Rules(Robots(row.body), row.fetched_at, row.fetched_at + robots.LIFETIME) if row else None
+# Makes one request in its host's turn. It is given the URL, the page that it is for, and the redirects so far.
+Get = Callable[[str, str | None, Sequence[Response]], Awaitable[Response | Disposition]]
 
 
-async def download(
-    origin: str,
-    get: Callable[[str, Sequence[Response]], Awaitable[Response | Disposition]],
-    schemes: tuple[str, ...] = urls.SCHEMES,
-) -> bytes | Disposition:
-    """`get` makes one request in its host's turn, given the redirects so far. Those may lead only to `schemes`."""
-    url = f"{origin}/robots.txt"
-    via: list[Response] = []
-    for _ in range(robots.MAX_REDIRECTS + 1):
-        if isinstance(answer := await get(url, via), Disposition):
-            return answer
-        if (result := outcomes.of_status(answer.status)) and _keeps_out(url, result.outcome):
-            return result._replace(detail=answer.flags[0]) if answer.flags else result
-        target = redirect_target(answer)
-        if not (target and target.startswith(schemes)):
-            return answer.body
-        url = target
-        via.append(answer)
-    return b""  # 2.3.1.2: after five redirects the file counts as unavailable.
+class RobotsCache:
+    def __init__(self, stores: Stores, run: Run, sites: Sites, throttles: Throttles, get: Get) -> None:
+        self.stores, self.run, self.sites, self.throttles, self._get = stores, run, sites, throttles, get
+        # By origin, so that submitting URLs cannot make us ask for a failing robots.txt again and again.
+        self.unreachable: dict[str, Rules] = {}
+        self._of_any_host: OrderedDict[str, Rules] = OrderedDict()
+        self._locks = NamedLocks()
+
+    async def refusal(self, url: str, page: str) -> Disposition | None:
+        """For a request that is not from its host's own queue."""
+        origin, authority = urls.origin(url), urls.authority(url)
+        async with self._locks[origin]:
+            if (rules := self._of_any_host.get(origin)) is None or rules.expires_at < self.stores.database.now():
+                rules = self._of_any_host[origin] = await self._load(origin, page)
+                if len(self._of_any_host) > _MAX_ORIGINS:
+                    self._of_any_host.popitem(last=False)
+        if isinstance(rules.robots, Robots) and rules.robots.delay > self.throttles.of_host(authority).delay:
+            self.throttles.set_pace(authority, rules.robots.delay)
+        return rules.refusal(url, self.sites.scope)
+
+    async def stored(self, origin: str) -> Rules | None:
+        """The state's copy, however old."""
+        row = await self.stores.transact(lambda: hosts.load_robots(self.stores.database, origin))
+        return Rules(Robots(row.body), row.fetched_at, row.fetched_at + robots.LIFETIME) if row else None
+
+    async def download(self, origin: str, page: str | None = None) -> bytes | Disposition:
+        """On behalf of a `page`, a redirect is followed on the web only."""
+        url = f"{origin}/robots.txt"
+        via: list[Response] = []
+        self._of_any_host.pop(origin, None)
+        for _ in range(robots.MAX_REDIRECTS + 1):
+            if isinstance(answer := await self._get(url, page, via), Disposition):
+                return answer
+            if (result := outcomes.of_status(answer.status)) and _keeps_out(url, result.outcome):
+                return result._replace(detail=own_words(answer) or result.detail)
+            target = redirect_target(answer)
+            if not (target and target.startswith(urls.WEB if page else urls.SCHEMES)):
+                return answer.body
+            url = target
+            via.append(answer)
+        return b""  # 2.3.1.2: after five redirects the file counts as unavailable.
+
+    async def _load(self, origin: str, page: str) -> Rules:
+        now = self.stores.database.now
+        started, stored = now(), await self.stored(origin)
+        if stored and stored.read_at > self.run.started_at and stored.expires_at > started:
+            return stored
+        if isinstance(answer := await self.download(origin, page), Disposition):
+            return Rules(answer, started, now() + politeness.PATIENCE)
+        return Rules(Robots(answer), started, now() + robots.LIFETIME)
 
 
-def offer_sitemaps(crawl: Crawl, origin: str, rules: Robots) -> None:
+def offer_sitemaps(database: Database, admission: Admission, origin: str, rules: Robots) -> None:
     authority = urls.authority(f"{origin}/")
-    if not any(seed.scope != "page" and seed.reaches(authority) for seed in crawl.scope.seeds_on(authority)):
+    if not any(seed.scope != "page" and seed.reaches(authority) for seed in admission.scope.seeds_on(authority)):
         return
     named = filter(None, (urls.resolve(f"{origin}/", address) for address in rules.sitemaps))
     guessed = {f"{origin}/sitemap.xml": Role.GUESS} if origin.startswith(urls.WEB) else {}
-    roles, root = guessed | dict.fromkeys(named, Role.LISTING), crawl.scope.root_of(authority)
+    roles, root = guessed | dict.fromkeys(named, Role.LISTING), admission.scope.root_of(authority)
     found = (DiscoveredUrl(url, role=role, due_at=order.SITEMAP, root=root) for url, role in roles.items())
-    discovery.offer(crawl.database, crawl.admission, found)
+    discovery.offer(database, admission, found)
 
 
 def _keeps_out(url: str, outcome: Outcome) -> bool:
@@ -80,11 +111,14 @@ def _keeps_out(url: str, outcome: Outcome) -> bool:
 
 
 class HostRobots:
-    def __init__(self, crawl: Crawl, fetcher: "Fetcher", lease: hosts.Lease, throttle: HostThrottle) -> None:
-        self._crawl = crawl
-        self._fetcher = fetcher
+    """A leased host's files, one for each scheme."""
+
+    def __init__(self, cache: RobotsCache, lease: hosts.Lease) -> None:
+        self._cache = cache
+        self._stores, self._run, self._sites = cache.stores, cache.run, cache.sites
+        self._database = cache.stores.database
         self._lease = lease
-        self._throttle = throttle
+        self._throttle = cache.throttles.of_host(lease.name)
         self._rules: dict[str, Rules] = {}
         self._attempts = 0
         self._crawl_delay = lease.crawl_delay
@@ -99,72 +133,72 @@ class HostRobots:
         )
 
     def next_reading(self) -> float:
-        now = self._crawl.database.now()
+        now = self._database.now()
         return (self._read_at if self._read_at > now - robots.LIFETIME else now) + robots.LIFETIME
 
     def refusal(self, url: str) -> Disposition | None:
-        return self._rules[urls.scheme(url)].refusal(url, self._crawl.scope)
+        return self._rules[urls.scheme(url)].refusal(url, self._sites.scope)
 
     def set_pace(self) -> None:
-        self._fetcher.set_delay(self._throttle, self._lease.name, self._crawl_delay)
+        self._cache.throttles.set_pace(self._lease.name, self._crawl_delay)
 
     async def is_known(self, url: str, *, urgent: bool) -> bool:
         """Whether a copy is at hand that is recent enough. A submitted URL does not wait for this run's own."""
-        crawl, origin = self._crawl, urls.origin(url)
+        origin = urls.origin(url)
         wanted_at = await self._wanted_at() if urgent else 0.0
-        rules = self._rules.get(urls.scheme(url)) or (self._fetcher.unreachable_robots.get(origin) if urgent else None)
-        if rules and rules.expires_at > crawl.database.now() and rules.read_at >= wanted_at:
+        rules = self._rules.get(urls.scheme(url)) or (self._cache.unreachable.get(origin) if urgent else None)
+        if rules and rules.expires_at > self._database.now() and rules.read_at >= wanted_at:
             self._rules[urls.scheme(url)] = rules
             return True
-        stored = await stored_rules(crawl, origin)
+        stored = await self._cache.stored(origin)
         if stored is None:
             return False
-        now, is_slow = crawl.database.now(), self._throttle.delay > politeness.PATIENCE
+        now, is_slow = self._database.now(), self._throttle.delay > politeness.PATIENCE
         # A crawl that will end gets one request from a slow host, which must not always go on robots.txt.
-        any_run = urgent or (is_slow and not crawl.revisit_all)
-        if stored.expires_at > now and stored.read_at >= max(wanted_at, 0 if any_run else crawl.run.started_at):
+        any_run = urgent or (is_slow and not self._run.revisit_all)
+        if stored.expires_at > now and stored.read_at >= max(wanted_at, 0 if any_run else self._run.started_at):
             self._use(url, stored)
-        elif is_slow and self._is_unused(stored) and not stored.refusal(url, crawl.scope):
+        elif is_slow and self._is_unused(stored) and not stored.refusal(url, self._sites.scope):
             self._use(url, stored._replace(expires_at=now + politeness.PATIENCE))
         else:
             return False
         return True
 
     async def fetch(self, url: str) -> None:
-        """Makes one attempt. The caller has found the gate open."""
-        crawl, origin, started = self._crawl, urls.origin(url), self._crawl.database.now()
-        answer = await download(origin, self._in_turn)
-        failures = self._fetcher.unreachable_robots
+        """Makes one attempt. The caller has found the host's throttle open."""
+        origin, started = urls.origin(url), self._database.now()
+        answer = await self._cache.download(origin)
+        failures = self._cache.unreachable
         failures.pop(origin, None)
         if isinstance(answer, Disposition):
             self._attempts += 1
             self._throttle.pause(politeness.backoff(self._throttle.delay, self._attempts))
-            if answer.outcome not in TRANSIENT or self._attempts > crawl.config.retry_times:
+            if answer.outcome not in TRANSIENT or self._attempts > self._stores.config.retry_times:
                 failure = answer._replace(detail=f"robots.txt: {answer.detail}")
-                expires_at = crawl.database.now() + politeness.PATIENCE
+                expires_at = self._database.now() + politeness.PATIENCE
                 self._rules[urls.scheme(url)] = failures[origin] = Rules(failure, started, expires_at)
                 if len(failures) > _MAX_FAILURES:
                     del failures[next(iter(failures))]
             return
         fresh = Robots(answer)
-        stored = await crawl.retrying(lambda: hosts.load_robots(crawl.database, origin))
+        stored = await self._stores.transact(lambda: hosts.load_robots(self._database, origin))
         if stored and stored.body != fresh.body:
             changed = await in_thread(lambda: self._reconsidered(origin, fresh))
-            await crawl.retrying(lambda: queue.bring_forward_ids(crawl.database, changed))
-        await crawl.retrying(lambda: offer_sitemaps(crawl, origin, fresh))
-        self._use(url, Rules(fresh, started, crawl.database.now() + robots.LIFETIME))
-        await crawl.retrying(lambda: hosts.save_robots(crawl.database, origin, fresh.body, self._crawl_delay))
+            await self._stores.transact(lambda: queue.bring_forward_ids(self._database, changed))
+        await self._stores.transact(lambda: offer_sitemaps(self._database, self._sites.admission, origin, fresh))
+        self._use(url, Rules(fresh, started, self._database.now() + robots.LIFETIME))
+        await self._stores.transact(lambda: hosts.save_robots(self._database, origin, fresh.body, self._crawl_delay))
 
     async def fetch_while_parked(self, url: str) -> None:
         """Each day, and when the operator asks. Only this request is out of turn: pages keep to the delay."""
-        crawl, throttle, now = self._crawl, self._throttle, self._crawl.database.now
-        stored = await stored_rules(crawl, urls.origin(url))
+        throttle, now = self._throttle, self._database.now
+        stored = await self._cache.stored(urls.origin(url))
         self._read_at = stored.read_at if stored else 0.0
-        wanted_at = max(await self._wanted_at(), crawl.run.started_at if crawl.revisit_all else 0)
+        wanted_at = max(await self._wanted_at(), self._run.started_at if self._run.revisit_all else 0)
         if self._read_at > max(wanted_at, now() - robots.LIFETIME):
             return
         last_asked_at = now() + throttle.remaining() - throttle.delay
-        throttle.reset(delay=crawl.delay_of(self._lease.name))
+        throttle.reset(delay=self._sites.delay_of(self._lease.name))
         try:
             await self.fetch(url)
         finally:
@@ -173,36 +207,18 @@ class HostRobots:
             throttle.pause(max(last_asked_at + throttle.delay - now(), min(throttle.delay, robots.LIFETIME / 2)))
 
     async def _wanted_at(self) -> float:
-        return await self._crawl.retrying(lambda: hosts.robots_wanted_at(self._crawl.database, self._lease.name))
+        return await self._stores.transact(lambda: hosts.robots_wanted_at(self._database, self._lease.name))
 
     def _is_unused(self, stored: Rules) -> bool:
         """Whether the last request to the host was the one for this copy."""
         last_asked_at = self._lease.next_allowed_at - self._throttle.delay
-        return max(last_asked_at - _SAME_MOMENT, self._crawl.database.now() - _UNUSED_LIFETIME) < stored.read_at
+        return max(last_asked_at - _SAME_MOMENT, self._database.now() - _UNUSED_LIFETIME) < stored.read_at
 
     def _use(self, url: str, rules: Rules) -> None:
         self._attempts, self._read_at = 0, rules.read_at
         self._rules[urls.scheme(url)] = rules
         self._crawl_delay = max(it.robots.delay for it in self._rules.values() if isinstance(it.robots, Robots))
         self.set_pace()
-
-    async def _in_turn(self, url: str, via: Sequence[Response]) -> Response | Disposition:
-        throttle = self._fetcher.throttle(urls.authority(url))
-        if throttle.remaining() > politeness.PATIENCE:
-            return Disposition(Outcome.THROTTLED, f"it redirects to {urls.authority(url)}, which has asked us to wait")
-        await throttle.opened()
-        throttle.enter()
-        try:
-            answer = await self._fetcher.fetch(url, {}, robots.MAX_BYTES, via)
-        finally:
-            throttle.leave()
-        if (
-            isinstance(answer, Response)
-            and (result := outcomes.of_status(answer.status))
-            and result.outcome in TRANSIENT
-        ):
-            throttle.pause(politeness.retry_after(header(answer, b"Retry-After") or "", self._crawl.database.now()))
-        return answer
 
     def _reconsidered(self, origin: str, rules: Robots) -> list[int]:
         """The visited URLs on which the new file differs from what was done."""
@@ -212,7 +228,7 @@ class HostRobots:
         )
         return [
             key
-            for batch in self._crawl.database.stream(visited)
+            for batch in self._database.stream(visited)
             for key, url, outcome in batch
             if urls.origin(url) == origin and rules.allows(url) == (outcome == Outcome.ROBOTS)
         ]

@@ -213,6 +213,7 @@ class DiscoveredUrl(NamedTuple):
     due_at: float | None = None  # Set to jump the queue.
     listed_at: float | None = None  # A sitemap's lastmod.
     root: str | None = None  # For a sitemap that robots.txt puts on another host: the root of the announcing host.
+    request: bytes | None = None  # What a user's spider has asked for it with.
 
 
 @dataclass(frozen=True)

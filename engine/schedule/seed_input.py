@@ -9,9 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from engine import urls
-from engine.config import read_text
+from engine.config import FILE_NAME, Site, read_text
 from engine.errors import PardosaError
+from engine.schedule.scope import Seed, matcher
+from pipelines.extractors.formats import check_selector
 
+_SITE_RULES = set(Site.__struct_fields__) & set(Seed.__struct_fields__)
 MAX_FILE_BYTES = 64 * 2**20
 _FILE_LIKE = re.compile(r"[./~]|[^/]*\.(?:txt|csv|tsv|lst|list|urls|seeds)$|[^.:]*(?:/|$)", re.IGNORECASE)
 # A comma belongs to a URL unless another seed plainly starts after it.
@@ -34,6 +37,16 @@ def read_arguments(arguments: Iterable[str], known: Container[str] = ()) -> list
     if not texts:
         raise PardosaError("no seeds were given. Name a URL, or a file with one on each line")
     return with_schemes(texts, known)
+
+
+def of_site(site: Site, known: Container[str]) -> list[Seed]:
+    for pattern in (*site.include, *site.exclude):
+        matcher(pattern)
+    for selector in filter(None, (site.content, site.ignore)):
+        check_selector(selector)
+    rules = {name: getattr(site, name) for name in _SITE_RULES}
+    addresses = with_schemes([checked(text, f"{FILE_NAME}: the seed") for text in site.seeds], known)
+    return [Seed(url, needs_login=bool(site.login), **rules) for url in addresses]
 
 
 def checked(text: str, where: str) -> str:

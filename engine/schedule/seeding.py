@@ -14,12 +14,10 @@ from engine.outcomes import REDIRECTS, Disposition, Outcome
 from engine.schedule import landings, robots_cache, seed_input
 from engine.schedule.rescope import rescope
 from engine.schedule.robots import Robots
-from engine.schedule.scope import Scope, Seed, matcher
-from engine.schedule.sites import Crawl
+from engine.schedule.scope import Scope, Seed
+from engine.schedule.sites import Sites
 from engine.stores import Stores
-from pipelines.extractors.formats import check_selector
-
-_SITE_RULES = set(Site.__struct_fields__) & set(Seed.__struct_fields__)
+from engine.threads import in_thread
 
 
 def update(
@@ -50,14 +48,14 @@ def update(
     return given or [url for url in listed if not scope.is_banned(urls.identity(url))]
 
 
-def follow_redirects(crawl: Crawl, visits: Sequence[CrawlResult]) -> None:
+async def follow_redirects(stores: Stores, sites: Sites, visits: Sequence[CrawlResult]) -> None:
     """Before the visits are committed, so that their links meet the wider scope."""
     changed: dict[str, Seed] = {}
     for crawled in visits:
         known, outcome = crawled.known, crawled.result.outcome
-        if known.url not in crawl.scope.starts:
+        if known.url not in sites.scope.starts:
             continue
-        for stored in crawl.scope.seeds_on(urls.authority(known.url)):
+        for stored in sites.scope.seeds_on(urls.authority(known.url)):
             seed = after = changed.get(stored.url, stored)
             if outcome not in REDIRECTS:
                 after = landings.after_answer(seed, known.url, outcome) if seed.unconfirmed else seed
@@ -68,12 +66,18 @@ def follow_redirects(crawl: Crawl, visits: Sequence[CrawlResult]) -> None:
                 changed[seed.url] = after
     if not changed:
         return
-    seeds.store(crawl.database, changed.values())  # All at once: each change costs as much as there are seeds.
-    crawl.load_scope()
-    rescope(crawl.database, crawl.admission)
-    for origin in {urls.origin(seed.landings[-1]) for seed in changed.values() if seed.landings}:
-        if row := hosts.load_robots(crawl.database, origin):  # It was read while its host was not yet in scope.
-            robots_cache.offer_sitemaps(crawl, origin, Robots(row.body))
+    database = stores.database
+    # All at once, since each change costs as much as there are seeds.
+    await stores.transact(lambda: seeds.store(database, changed.values()))
+    await stores.transact(sites.load)
+
+    def widen() -> None:
+        rescope(database, sites.admission)
+        for origin in {urls.origin(seed.landings[-1]) for seed in changed.values() if seed.landings}:
+            if row := hosts.load_robots(database, origin):  # It was read while its host was not yet in scope.
+                robots_cache.offer_sitemaps(database, sites.admission, origin, Robots(row.body))
+
+    await in_thread(lambda: stores.retrying(widen))
 
 
 def _lacks_its_login(seed: Seed, stored: Seed | None) -> bool:
@@ -84,18 +88,9 @@ def _lacks_its_login(seed: Seed, stored: Seed | None) -> bool:
 
 
 def _of_site(site: Site, source: str, scope: Scope, stored: dict[str, Seed]) -> list[Seed]:
-    for pattern in (*site.include, *site.exclude):
-        matcher(pattern)
-    for selector in filter(None, (site.content, site.ignore)):
-        check_selector(selector)
-    rules = {name: getattr(site, name) for name in _SITE_RULES}
-    addresses = seed_input.with_schemes(
-        [seed_input.checked(text, f"{FILE_NAME}: the seed") for text in site.seeds], scope.starts
-    )
-    return [
-        replace(stored.get(url, Seed(url)), needs_login=bool(site.login), source=source, paused=False, **rules)
-        for url in addresses
-    ]
+    """What the crawl has learnt of each seed's redirects stays."""
+    pairs = ((seed, stored.get(seed.url, seed)) for seed in seed_input.of_site(site, scope.starts))
+    return [replace(seed, landings=old.landings, unconfirmed=old.unconfirmed, source=source) for seed, old in pairs]
 
 
 def _inheriting(url: str, listed: Scope) -> Seed:

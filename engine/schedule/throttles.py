@@ -1,19 +1,25 @@
-"""One host's clock. No request starts sooner than the delay after the last one began or ended."""
+"""What a request waits for: its host's delay, its address's budget, and room in the pipelines."""
 
 import asyncio
 import time
-from collections.abc import Iterator, Mapping
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from ipaddress import ip_address
 from weakref import WeakValueDictionary
 
+from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
-from engine import urls
+from engine import outcomes, urls
 from engine.config import Config
 from engine.fetch.address_filter import FetchError, look_up
+from engine.fetch.headers import header
 from engine.frontier import hosts
-from engine.schedule.sites import Crawl
+from engine.outcomes import TRANSIENT, Outcome
+from engine.schedule import politeness
+from engine.schedule.sites import Sites
+from engine.stores import Stores
 
 _PLACES_PER_HOST = 4
 _MAX_BYTES = 96 * 2**20
@@ -24,6 +30,8 @@ _CALM_SECONDS = 0.5
 
 
 class HostThrottle:
+    """No request starts sooner than the delay after the last one began or ended."""
+
     def __init__(self) -> None:
         self.delay = 0.0
         self.width = 1  # Requests at once.
@@ -39,10 +47,6 @@ class HostThrottle:
     def is_open(self) -> bool:
         return self.active < self.width and self.remaining() <= 0
 
-    async def opened(self) -> None:
-        while not self.is_open():
-            await self.changed(self.remaining() if self.active < self.width else None)
-
     async def changed(self, at_most: float | None) -> None:
         self._changed.clear()
         with suppress(TimeoutError):
@@ -52,13 +56,19 @@ class HostThrottle:
     def notify(self) -> None:
         self._changed.set()
 
-    def enter(self) -> None:
-        self.active += 1
+    def enter(self) -> float:
+        """Returns when the host was last used before."""
+        self.active, used_before = self.active + 1, self._last_used
         self.touch()
+        return used_before
 
-    def leave(self) -> None:
+    def leave(self, *, unused_since: float | None = None) -> None:
+        """An answer from the cache has cost the host nothing."""
         self.active -= 1
-        self.touch()
+        if unused_since is not None and self.width == 1 and not self.active:
+            self._last_used = unused_since
+        else:
+            self.touch()
         self.notify()
 
     def touch(self, ago: float = 0.0) -> None:
@@ -74,7 +84,7 @@ class HostThrottle:
 class IpThrottle:
     def __init__(self, name: str, places: int) -> None:
         self.name = name
-        # Only so many requests wait for it or are under way, so that its hosts never fill the crawl's window.
+        # Only so many requests wait for it or are under way, so that its hosts never take all of the crawl's downloads.
         self.places = asyncio.Semaphore(places)
         self.first_host: str | None = None
         self.is_shared = False
@@ -89,18 +99,21 @@ class IpThrottle:
 
 
 class IpThrottles:
-    def __init__(self, crawl: Crawl) -> None:
-        self._crawl = crawl
+    """Host names that lead to one address and port share a budget: the pace of PARDOSA_HOSTS_PER_ADDRESS hosts."""
+
+    def __init__(self, stores: Stores, sites: Sites) -> None:
+        self._stores = stores
+        self._sites = sites
         self._by_name: WeakValueDictionary[str, IpThrottle] = WeakValueDictionary()
         self._by_host: WeakValueDictionary[str, IpThrottle] = WeakValueDictionary()
         self._runs: Mapping[str, int] = {}
 
     async def of(self, lease: hosts.Lease) -> IpThrottle:
         """The caller keeps it for as long as the lease."""
-        crawl, config = self._crawl, self._crawl.config
+        stores, config = self._stores, self._stores.config
         name = await _server_name(lease.name)
         if name != (lease.server or lease.name):
-            await crawl.retrying(lambda: hosts.note(crawl.database, lease.id, server=name))
+            await stores.transact(lambda: hosts.note(stores.database, lease.id, server=name))
         places = _PLACES_PER_HOST * config.pardosa_hosts_per_address * config.concurrent_requests_per_domain
         server = self._by_host[lease.name] = self._by_name.setdefault(name, IpThrottle(name, places))
         server.first_host = server.first_host or lease.name
@@ -116,9 +129,9 @@ class IpThrottles:
 
     async def wait_for_turn(self, authority: str) -> None:
         if server := self._by_host.get(authority):
-            runs, config = self._runs.get(server.name, 1), self._crawl.config
+            runs, config = self._runs.get(server.name, 1), self._stores.config
             # A host that has its server to itself goes by its own delay alone.
-            delay = self._crawl.delay_of(authority) if server.is_shared or runs > 1 else 0.0
+            delay = self._sites.delay_of(authority) if server.is_shared or runs > 1 else 0.0
             await server.wait_for_turn(min(delay, config.download_delay) * runs / config.pardosa_hosts_per_address)
 
 
@@ -136,7 +149,73 @@ async def _server_name(authority: str) -> str:
     return authority
 
 
+class NamedLocks:
+    def __init__(self) -> None:
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def __getitem__(self, name: str) -> asyncio.Lock:
+        return self._locks.setdefault(name, asyncio.Lock())
+
+
+class Throttles:
+    def __init__(self, stores: Stores, sites: Sites) -> None:
+        self._stores = stores
+        self._sites = sites
+        self.by_address = IpThrottles(stores, sites)
+        # A throttle outlives its lease for a while, since another host's robots.txt may redirect to its host.
+        self._by_host: WeakValueDictionary[str, HostThrottle] = WeakValueDictionary()
+        self._recent: deque[HostThrottle] = deque(maxlen=4096)
+        self._lent: Counter[str] = Counter()
+        self._locks = NamedLocks()
+
+    def of_host(self, authority: str) -> HostThrottle:
+        if (throttle := self._by_host.get(authority)) is None:
+            throttle = self._by_host[authority] = HostThrottle()
+            self.set_pace(authority, 0.0)
+        self._recent.append(throttle)
+        return throttle
+
+    def set_pace(self, authority: str, crawl_delay: float) -> None:
+        throttle = self.of_host(authority)
+        throttle.delay = max(crawl_delay, self._sites.delay_of(authority))
+        throttle.width = 1 if crawl_delay else self._stores.config.concurrent_requests_per_domain
+
+    @contextmanager
+    def lending(self, page: str) -> Iterator[None]:
+        """A page keeps its place on its host until its visit is over, so its further requests go in that place."""
+        authority = urls.authority(page)
+        self._lent[authority] += 1
+        self.of_host(authority).touch()
+        self.of_host(authority).notify()
+        try:
+            yield
+        finally:
+            self._lent -= Counter([authority])
+
+    async def in_turn(self, url: str, send: Callable[[], Awaitable[Response]]) -> Response:
+        """For a request that no host worker has waited for."""
+        authority = urls.authority(url)
+        throttle = self.of_host(authority)
+        async with self._locks[authority]:
+            throttle.active += 1  # At once, so that the host's own queue does not take every turn.
+            try:
+                while (wait := throttle.remaining()) > 0 or throttle.active - self._lent[authority] > throttle.width:
+                    if wait > politeness.PATIENCE:
+                        raise FetchError(Outcome.THROTTLED, f"{authority} has asked us to wait")
+                    await throttle.changed(wait if wait > 0 else None)
+                throttle.touch()
+                response = await send()
+            finally:
+                throttle.leave()
+            if (result := outcomes.of_status(response.status)) and result.outcome in TRANSIENT:
+                asked = politeness.retry_after(header(response, b"Retry-After") or "", self._stores.database.now())
+                throttle.pause(max(asked, politeness.backoff(throttle.delay, 1)))
+        return response
+
+
 class Backpressure:
+    """The bound on what is between a request and its commit. A slow or absent cluster fills it, and fetching waits."""
+
     def __init__(self, config: Config, settings: BaseSettings) -> None:
         downloads, backlog = config.concurrent_requests, 3 * config.elasticsearch_buffer_length
         limits = (settings.getint(f"CLOSESPIDER_{name}COUNT") for name in ("PAGE", "ITEM"))

@@ -7,8 +7,8 @@ from engine.fetch.headers import content_type
 from engine.frontier.crawl_results import CrawlResult, Entry, Kind, Part
 from engine.frontier.queue import UrlState
 from engine.schedule.scope import folder_of
-from engine.schedule.sites import Crawl
 from engine.sources import listing
+from engine.sources.listing import SourceContext
 from engine.visits.visit import Visit
 from pipelines.extractors import iafa
 
@@ -19,7 +19,7 @@ def recognises(known: UrlState, response: Response) -> bool:
     return known.url.endswith(".idx") and response.status == 200 and iafa.is_iafa(response.body)
 
 
-async def read(crawl: Crawl, visit: Visit) -> CrawlResult:
+async def read(context: SourceContext, visit: Visit) -> CrawlResult:
     async def entries_of() -> tuple[list[Entry], str]:
         response, private = listing.response_of(visit), listing.is_private(visit)
         described = iafa.read(response.url, response.body, content_type(response))

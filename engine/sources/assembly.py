@@ -12,9 +12,9 @@ from engine.model import Directives, Link, Record
 from engine.outcomes import BROKEN, GOOD, REDIRECTS, Disposition, Outcome
 from engine.schedule import order, revisit
 from engine.schedule.scope import DiscoveredUrl
-from engine.schedule.sites import Crawl
 from engine.sources import listing, records
-from engine.stores import in_thread
+from engine.sources.listing import SourceContext
+from engine.threads import in_thread
 from engine.visits.interpret import as_page, interpret, record_of
 from engine.visits.visit import Visit
 from pipelines.extractors import merging
@@ -27,10 +27,11 @@ _CLOSED = frozenset({Outcome.ROBOTS, Outcome.UNSUPPORTED, Outcome.TOO_LARGE, Out
 _NOINDEX = Part(Content(content_type="text/html", directives=Directives(noindex=True)))
 
 
-async def read(crawl: Crawl, visit: Visit) -> CrawlResult:
-    known = visit.known
-    stored = await crawl.retrying(lambda: parts.load(crawl.database, known.id))
-    assembly = _Assembly(crawl, visit, stored)
+async def read(context: SourceContext, visit: Visit) -> CrawlResult:
+    known, stores = visit.known, context.stores
+    stored = await stores.transact(lambda: parts.load(stores.database, known.id))
+    claimed = [] if known.via else await stores.transact(lambda: parts.claimed_by(stores.database, known.id))
+    assembly = _Assembly(context, visit, stored, claimed)
     if visit.answer is records.IN_HAND:
         await assembly.recall()
     elif isinstance(visit.answer, Disposition) and visit.answer.outcome in (Outcome.BANNED, Outcome.TRAP):
@@ -52,8 +53,9 @@ def build(visit: Visit, part: Part, validators: Validators = _UNREAD) -> CrawlRe
 
 
 class _Assembly:
-    def __init__(self, crawl: Crawl, visit: Visit, stored: list[Stored]) -> None:
-        self._crawl, self._fetched, self._known = crawl, visit, visit.known
+    def __init__(self, context: SourceContext, visit: Visit, stored: list[Stored], claimed: list[str]) -> None:
+        self._claimed = claimed
+        self._context, self._visit, self._known = context, visit, visit.known
         self._live = {kind: [it.part for it in stored if it.kind is kind and it.part] for kind in Kind}
         self._is_deleted = not self._live[Kind.RECORD] and any(it.kind is Kind.RECORD for it in stored)
         self._own = next(iter(self._live[Kind.OWN]), None)
@@ -66,11 +68,11 @@ class _Assembly:
         """A page that was crawled before anything was supplied for it has its text in the index."""
         known = self._known
         if self._own is None and known.digest is not None and not known.built and not known.via:
-            found = await in_thread(lambda: reading.records(self._crawl.stores.cluster, [known.url]))
+            found = await in_thread(lambda: reading.records(self._context.stores.cluster, [known.url]))
             self._own = _part_of(found[known.url], None) if found else None
 
     async def renew(self) -> None:
-        visit = self._fetched
+        visit = self._visit
         # The stored digest is that of the whole, so the page alone is always read as if it had changed.
         unknown = self._known._replace(digest=0 if self._own else None, body_hash=None)
         self._answer = answer = await _interpret(replace(visit, known=unknown))
@@ -84,23 +86,23 @@ class _Assembly:
     def finish(self) -> CrawlResult:
         known, answer = self._known, self._answer
         if self._is_deleted or (known.via and not self._live[Kind.RECORD]):
-            return self._fetched.crawled(Disposition(Outcome.GONE, "its source no longer holds it"))
-        crawled = self._visit()
+            return self._visit.crawled(Disposition(Outcome.GONE, "its source no longer holds it"))
+        crawled = self._result()
         entries = [*self._own_entries(), *self._claims(), *self._forwarded()]
         due_at = None
         if known.via:
-            due_at = self._fetched.at + revisit.LONGEST if crawled.result.outcome in GOOD else None
+            due_at = self._visit.at + revisit.LONGEST if crawled.result.outcome in GOOD else None
         elif answer is None and (known.due_at == order.BUILD_THEN_FETCH or not self._live[Kind.OWN]):
             due_at = 1 + order.cost(known.url)
         # Most records have no parts of their own to keep, and so cost no more than a page.
         has_any = entries or not known.via
-        supply = Supply(tuple(entries), withdraw_before=self._fetched.at if has_any else None, due_at=due_at)
-        found = (*crawled.found, *listing.sightings(self._fetched, entries))
+        supply = Supply(tuple(entries), withdraw_before=self._visit.at if has_any else None, due_at=due_at)
+        found = (*crawled.found, *listing.sightings(self._visit, entries))
         links = answer.links if answer else None  # Only a fetch knows them.
         return replace(crawled, known=known, supply=supply, found=found, links=links, validators=self._validators())
 
-    def _visit(self) -> CrawlResult:
-        visit, answer, own = self._fetched, self._answer, self._own
+    def _result(self) -> CrawlResult:
+        visit, answer, own = self._visit, self._answer, self._own
         record, descriptions = self._live[Kind.RECORD], self._live[Kind.DESCRIPTION]
         was_read = answer is None or answer.result.outcome in GOOD
         if answer and not (was_read or record or (descriptions and answer.result.outcome in _CLOSED)):
@@ -161,8 +163,8 @@ class _Assembly:
         if self._answer and self._answer.result.outcome in REDIRECTS:
             wanted += [it.address for it in self._answer.found if records.is_related(known.url, it.address)]
         elif not known.via and (self._answer is None or self._answer.result.outcome not in GOOD | _NO_TEXT):
-            wanted += parts.claimed_by(self._crawl.database, known.id)
-        admitted = (url for url in dict.fromkeys(wanted) if not self._crawl.admission.refusal(DiscoveredUrl(url)))
+            wanted += self._claimed
+        admitted = (url for url in dict.fromkeys(wanted) if not self._context.admission.refusal(DiscoveredUrl(url)))
         return [Entry(url, urls.key(url), Kind.CLAIM, claim) for url in admitted if urls.key(url) != known.id]
 
     def _forwarded(self) -> list[Entry]:

@@ -1,7 +1,10 @@
 """What the sources share: a file that supplies other URLs' content, read whole each time that it changes."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
+from urllib.parse import quote
 
 from scrapy.http import Response
 
@@ -9,11 +12,47 @@ from engine.dedup.prints import signed_hash
 from engine.fetch.headers import asked_by, validators_of
 from engine.frontier import parts
 from engine.frontier.crawl_results import CrawlResult, Entry, Kind, Part, Supply, Validators
+from engine.frontier.queue import UrlState
 from engine.outcomes import Disposition, Outcome
-from engine.schedule.scope import DiscoveredUrl
-from engine.schedule.sites import Crawl
+from engine.schedule.scope import Admission, DiscoveredUrl
+from engine.stores import Stores
+from engine.threads import in_thread
 from engine.visits.interpret import interpret
 from engine.visits.visit import Visit
+from pipelines.extractors.content import Content
+
+
+class SourceContext(NamedTuple):
+    stores: Stores
+    admission: Admission
+    revisit_all: bool
+
+
+class ArchiveSource(ABC):
+    """A file that holds documents, each with a URL of its own that is never requested."""
+
+    TYPES: tuple[str, ...] = ()  # Content types to download for it, beyond those of pages and documents.
+
+    @abstractmethod
+    def holds_documents(self, response: Response) -> bool: ...
+
+    @abstractmethod
+    def documents(self, response: Response) -> Iterable[tuple[str, Content]]:
+        """Each with a name that no other in the file has. Its URL is the file's, with `entry=NAME` added."""
+
+    def recognises(self, known: UrlState, response: Response) -> bool:
+        return response.status == 200 and self.holds_documents(response)
+
+    async def read(self, context: SourceContext, visit: Visit) -> CrawlResult:
+        def entries() -> tuple[list[Entry], str]:
+            file, private, found = visit.known.url, is_private(visit), []
+            for name, content in self.documents(response_of(visit)):
+                url = f"{file}{'&' if '?' in file else '?'}entry={quote(name)}"
+                part = Part(content, sum(map(len, content.lines)), private)
+                found.append(guest(context, url, name_of(name), part, file))
+            return found, f"holds {len(found):,} documents"
+
+        return await read_whole(visit, lambda: in_thread(entries))
 
 
 def response_of(visit: Visit) -> Response:
@@ -30,8 +69,8 @@ def is_private(visit: Visit) -> bool:
     return visit.private or bool(visit.seed and visit.seed.needs_login)
 
 
-def guest(crawl: Crawl, url: str, name: int, part: Part, via: str) -> Entry:
-    return Entry(url, name, Kind.RECORD, part, via, crawl.admission.refusal_of_guest(url, via))
+def guest(context: SourceContext, url: str, name: int, part: Part, via: str) -> Entry:
+    return Entry(url, name, Kind.RECORD, part, via, context.admission.refusal_of_guest(url, via))
 
 
 def sightings(visit: Visit, entries: Sequence[Entry]) -> tuple[DiscoveredUrl, ...]:
@@ -55,9 +94,9 @@ async def read_whole(visit: Visit, entries_of: Callable[[], Awaitable[tuple[list
     )
 
 
-async def read_unrecognised(crawl: Crawl, visit: Visit) -> CrawlResult:
+async def read_unrecognised(context: SourceContext, visit: Visit) -> CrawlResult:
     """A notice in an archive's place says nothing of the archive's messages."""
-    if not await crawl.retrying(lambda: parts.is_source(crawl.database, visit.known.id)):
+    if not await context.stores.transact(lambda: parts.is_source(context.stores.database, visit.known.id)):
         return await interpret(visit)
     if response_of(visit).body.strip():
         return visit.crawled(Disposition(Outcome.UNREADABLE, "it is no longer the kind of file that it was"))

@@ -9,9 +9,9 @@ from engine import urls
 from engine.frontier.crawl_results import CrawlResult, Entry, Part
 from engine.frontier.queue import UrlState
 from engine.outcomes import Disposition, Outcome
-from engine.schedule.sites import Crawl
 from engine.sources import assembly, listing
-from engine.stores import in_thread
+from engine.sources.listing import SourceContext
+from engine.threads import in_thread
 from engine.visits.visit import Visit
 from pipelines.extractors import mail
 
@@ -23,20 +23,20 @@ def recognises(known: UrlState, response: Response) -> bool:
     return response.status == 200 and mail.is_mbox(response.body)
 
 
-async def read(crawl: Crawl, visit: Visit) -> CrawlResult:
+async def read(context: SourceContext, visit: Visit) -> CrawlResult:
     url = visit.known.url
     archive, mark, _ = url.rpartition("message=")
     if not (mark and archive.endswith(("?", "&"))):
-        return await listing.read_whole(visit, lambda: in_thread(partial(_entries, crawl, visit, url)))
+        return await listing.read_whole(visit, lambda: in_thread(partial(_entries, context, visit, url)))
     # A message's own URL was linked to or adopted from the index, and the server has ignored its query.
-    entries, _ = await in_thread(partial(_entries, crawl, visit, archive[:-1]))
+    entries, _ = await in_thread(partial(_entries, context, visit, archive[:-1]))
     for entry in entries:
         if urls.identity(entry.url) == url:
             return assembly.build(visit, entry.part)
     return visit.crawled(Disposition(Outcome.GONE, "the archive no longer holds it"))
 
 
-def _entries(crawl: Crawl, visit: Visit, archive: str) -> tuple[list[Entry], str]:
+def _entries(context: SourceContext, visit: Visit, archive: str) -> tuple[list[Entry], str]:
     entries: dict[str, Entry] = {}
     private = listing.is_private(visit)
     for raw in mail.split_mbox(listing.response_of(visit).body):
@@ -46,6 +46,6 @@ def _entries(crawl: Crawl, visit: Visit, archive: str) -> tuple[list[Entry], str
             name = f"{listing.name_of(message.identity) % 2**64:016x}"
         url = f"{archive}{'&' if '?' in archive else '?'}message={name}"
         entries[name] = listing.guest(
-            crawl, url, listing.name_of(name), Part(message.content, len(raw), private), archive
+            context, url, listing.name_of(name), Part(message.content, len(raw), private), archive
         )
     return list(entries.values()), f"an archive of {len(entries):,} messages"

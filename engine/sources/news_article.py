@@ -5,8 +5,8 @@ from scrapy.http import Response
 from engine.fetch.headers import header, validators_of
 from engine.frontier.crawl_results import CrawlResult, Part
 from engine.frontier.queue import UrlState
-from engine.schedule.sites import Crawl
 from engine.sources import assembly, listing
+from engine.sources.listing import SourceContext
 from engine.visits.visit import Visit
 from pipelines.extractors import mail
 
@@ -19,7 +19,7 @@ def recognises(known: UrlState, response: Response) -> bool:
     return (header(response, b"Content-Type") or "").startswith(mail.MESSAGE)
 
 
-async def read(crawl: Crawl, visit: Visit) -> CrawlResult:
+async def read(context: SourceContext, visit: Visit) -> CrawlResult:
     response = listing.response_of(visit)
     part = Part(mail.read_message(response.url, response.body).content, len(response.body), visit.private)
     return assembly.build(visit, part, validators_of(response)._replace(body_hash=None))

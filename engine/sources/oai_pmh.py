@@ -4,6 +4,7 @@ So each page passes robots.txt and the host's clock, and its records and its tok
 """
 
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, quote, urlencode
@@ -21,11 +22,10 @@ from engine.frontier.queue import UrlState
 from engine.frontier.repositories import Progress
 from engine.outcomes import Disposition, Outcome
 from engine.schedule import order, revisit
-from engine.schedule.fetcher import Network
 from engine.schedule.scope import DiscoveredUrl, Role, Seed
-from engine.schedule.sites import Crawl
 from engine.sources import harvest, listing, records
 from engine.sources.harvest import Pass
+from engine.sources.listing import SourceContext
 from engine.visits.interpret import interpret
 from engine.visits.visit import Visit
 from pipelines.extractors import oai
@@ -48,7 +48,9 @@ def recognises(known: UrlState, response: Response) -> bool:
     return not known.depth and response.status in (200, *_REFUSALS) and bool(_LOOKS_LIKE_ONE.search(known.url))
 
 
-async def past_redirects(network: Network, known: UrlState, response: Response) -> Response | Disposition:
+async def past_redirects(
+    follow: Callable[[str, str], Awaitable[Response | Disposition]], known: UrlState, response: Response
+) -> Response | Disposition:
     """A repository may send any request on to another server (3.1.2.2). Its base URL stays what it was."""
     target = redirect_target(response) if response.status in _SENT_ON else None
     if not target or not target.startswith(urls.WEB) or urls.key(target) == urls.key(response.url):
@@ -56,7 +58,7 @@ async def past_redirects(network: Network, known: UrlState, response: Response) 
     is_harvest = known.role == Role.LISTING and "verb=Identify" in known.url
     if not is_harvest and (known.depth or not _LOOKS_LIKE_ONE.search(known.url)):
         return response
-    answer = await network.follow(target, response.url)
+    answer = await follow(target, response.url)
     if isinstance(answer, Response):
         return answer.replace(url=response.url) if is_harvest or oai.is_reply(answer.body) else response
     if not is_harvest and urls.origin(target) == urls.origin(response.url):
@@ -66,9 +68,9 @@ async def past_redirects(network: Network, known: UrlState, response: Response) 
     return Disposition(outcome, f"it redirects to {target.partition('?')[0][:200]}: {answer}")
 
 
-async def read(crawl: Crawl, visit: Visit) -> CrawlResult:
+async def read(context: SourceContext, visit: Visit) -> CrawlResult:
     known, response = visit.known, listing.response_of(visit)
-    repository = _Repository(crawl, visit)
+    repository = _Repository(context, visit)
     if known.url == repository.url:
         return await repository.step(response)
     if "verb=GetRecord" in known.url and not visit.is_start:
@@ -82,8 +84,8 @@ async def read(crawl: Crawl, visit: Visit) -> CrawlResult:
 
 
 class _Repository:
-    def __init__(self, crawl: Crawl, visit: Visit) -> None:
-        self._crawl, self._fetched = crawl, visit
+    def __init__(self, context: SourceContext, visit: Visit) -> None:
+        self._context, self._visit = context, visit
         path, _, query = visit.known.url.partition("?")
         own = "&".join(pair for pair in query.split("&") if not _ARGUMENT.match(pair))
         self._base = f"{path}?{own}" if own else path
@@ -91,38 +93,40 @@ class _Repository:
         self.url = urls.identity(self._address({"verb": "Identify"} | ({"set": self._set} if self._set else {})))
 
     async def step(self, response: Response) -> CrawlResult:
-        crawl, visit = self._crawl, self._fetched
-        progress = repositories.decode(await crawl.retrying(lambda: parts.progress(crawl.database, visit.known.id)))
+        context, visit = self._context, self._visit
+        progress = repositories.decode(
+            await context.stores.transact(lambda: parts.progress(context.stores.database, visit.known.id))
+        )
         run, status = progress.run, outcomes.of_status(response.status)
         is_resuming = run is not None and run.token is not None
         if status and not oai.is_reply(response.body):
             # Many servers answer a token that they have forgotten with a bare 400, 404 or 500.
             is_lost = response.status in (*_REFUSALS, 404, 410) or (response.status == 500 and visit.known.failures)
             if run and is_resuming and is_lost:
-                return self._go_on(progress, harvest.after_refusal(run, status.detail))
+                return await self._go_on(progress, harvest.after_refusal(run, status.detail))
             return await interpret(visit)
         try:
             reply = oai.read(response.url, response.body, content_type(response))
         except UnreadableError as error:
             if run and is_resuming:
-                return self._go_on(progress, harvest.after_refusal(run, str(error)))
+                return await self._go_on(progress, harvest.after_refusal(run, str(error)))
             raise
         refusal = f"{reply.error or 'an unexpected reply'}: {reply.message}".rstrip(": ")
         if reply.identity and (run is None or "verb=Identify" in response.url):
-            return self._begin(progress, reply.identity, reply.date)
+            return await self._begin(progress, reply.identity, reply.date)
         if run is None:
             if response.url != (identify := self._address({"verb": "Identify"})):
                 asking = Supply(due_at=order.NEXT_PAGE, address=identify)
                 return visit.crawled(Disposition(Outcome.LISTING, "an OAI-PMH repository"), supply=asking)
             return visit.crawled(Disposition(Outcome.HTTP_ERROR, f"OAI-PMH {refusal}"))
         if reply.items is None and reply.error != "noRecordsMatch":
-            return self._go_on(progress, harvest.after_refusal(run, refusal))
+            return await self._go_on(progress, harvest.after_refusal(run, refusal))
         items = reply.items or ()
         mark = listing.name_of(" ".join(item.identifier for item in items) or reply.token or "")
-        return self._go_on(progress, harvest.after_page(run, harvest.Page(mark, len(items), reply.token)), items)
+        return await self._go_on(progress, harvest.after_page(run, harvest.Page(mark, len(items), reply.token)), items)
 
-    def _begin(self, progress: Progress, identity: oai.Identity, reply_date: str) -> CrawlResult:
-        visit = self._fetched
+    async def _begin(self, progress: Progress, identity: oai.Identity, reply_date: str) -> CrawlResult:
+        visit = self._visit
         now = parse_date(reply_date) or datetime.fromtimestamp(visit.at, UTC)
         # Harvests overlap by one step of the repository's clock, as the protocol's guidelines ask.
         by_second = "hh" in identity.granularity
@@ -131,21 +135,21 @@ class _Repository:
         )
         reports = identity.deleted_record in ("persistent", "transient")
         is_full = harvest.needs_full(
-            progress.full_at, visit.at, reports_deletions=reports, revisit_all=self._crawl.revisit_all
+            progress.full_at, visit.at, reports_deletions=reports, revisit_all=self._context.revisit_all
         )
         start = None if is_full or not progress.since else progress.since[: len(since)]
         earliest = parse_date(identity.earliest_datestamp) or datetime(1990, 1, 1, tzinfo=UTC)
         run = Pass(visit.at, since, is_full, earliest.date(), now.date(), ((start, None),))
-        crawled = self._go_on(updated(progress, identity=identity), run)
+        crawled = await self._go_on(updated(progress, identity=identity), run)
         # A friend is in scope or not like any other link.
         friends = tuple(DiscoveredUrl(url, visit.known.depth + 1, visit.known.id) for url in identity.friends)
         return replace(
             crawled, result=Disposition(Outcome.LISTING, f"the OAI-PMH repository {identity.name}"), found=friends
         )
 
-    def _go_on(self, progress: Progress, run: Pass, items: tuple[oai.Item, ...] = ()) -> CrawlResult:
-        visit = self._fetched
-        entries = self._entries(items)
+    async def _go_on(self, progress: Progress, run: Pass, items: tuple[oai.Item, ...] = ()) -> CrawlResult:
+        visit = self._visit
+        entries = await self._entries(items)
         deleted = tuple(self._name(item) for item in items if item.content is None)
         note = f"OAI-PMH: {len(entries):,} records and {len(deleted):,} deletions"
         result = Disposition(Outcome.LISTING, note + ("; the harvest is complete" if run.is_over else ""))
@@ -165,10 +169,11 @@ class _Repository:
         supply = supply._replace(progress=msgspec.msgpack.encode(progress))
         return visit.crawled(result, found=listing.sightings(visit, entries), supply=supply)
 
-    def _entries(self, items: tuple[oai.Item, ...]) -> list[Entry]:
+    async def _entries(self, items: tuple[oai.Item, ...]) -> list[Entry]:
         choices = [records.landing_and_files(self._base, item.addresses, item.relations) for item in items]
-        holders = parts.record_names(self._crawl.database, (urls.key(url) for pages, _ in choices for url in pages))
-        private, entries = listing.is_private(self._fetched), []
+        stores, keys = self._context.stores, [urls.key(url) for pages, _ in choices for url in pages]
+        holders = await stores.transact(lambda: parts.record_names(stores.database, keys))
+        private, entries = listing.is_private(self._visit), []
         for item, (pages, files) in zip(items, choices, strict=True):
             if item.content is None:
                 continue
@@ -183,19 +188,23 @@ class _Repository:
             if url in pages and not records.is_resolver(url) and self._is_crawled(url):
                 entries.append(Entry(url, name, Kind.RECORD, part))
             else:
-                entries.append(listing.guest(self._crawl, url, name, part, self._base))
+                entries.append(listing.guest(self._context, url, name, part, self._base))
         return entries
 
     def _may_hold(self, url: str, private: bool) -> bool:
         """A repository may not speak for a page of another site that is being crawled."""
-        if len(url) > self._crawl.config.urllength_limit or urls.path_and_query(url) == "/" or url.startswith(self.url):
+        if (
+            len(url) > self._context.admission.length_limit
+            or urls.path_and_query(url) == "/"
+            or url.startswith(self.url)
+        ):
             return False
-        if records.is_resolver(url) or not isinstance(self._crawl.scope.decide(urls.identity(url)), Seed):
+        if records.is_resolver(url) or not isinstance(self._context.admission.scope.decide(urls.identity(url)), Seed):
             return True
         return urls.origin(url) == urls.origin(self._base) if private else records.is_related(self._base, url)
 
     def _is_crawled(self, url: str) -> bool:
-        return self._crawl.admission.refusal(DiscoveredUrl(url, self._fetched.known.depth + 1)) is None
+        return self._context.admission.refusal(DiscoveredUrl(url, self._visit.known.depth + 1)) is None
 
     def _name(self, item: oai.Item) -> int:
         return listing.name_of(f"{urls.place(self._base)} {item.identifier}")

@@ -21,12 +21,12 @@ from engine.model import LinkKind
 from engine.outcomes import GOOD, Disposition, Outcome
 from engine.schedule import order, revisit
 from engine.schedule.scope import DiscoveredUrl
-from engine.schedule.sites import Crawl
 from engine.sources import listing, probing
+from engine.sources.listing import SourceContext
 from engine.sources.probing import Prober
-from engine.stores import in_thread
-from engine.visits.interpret import interpret
-from engine.visits.parser_pool import content_of, source_of
+from engine.threads import in_thread
+from engine.visits import parser_pool
+from engine.visits.interpret import interpret, source_of
 from engine.visits.visit import Visit
 from pipelines.extractors import forms
 from pipelines.extractors.content import Content
@@ -73,10 +73,10 @@ async def read_page(visit: Visit) -> CrawlResult:
     return replace(crawled, found=(*crawled.found, *found), supply=Supply(begun=tuple(begun))) if begun else crawled
 
 
-async def read(crawl: Crawl, visit: Visit) -> CrawlResult:
+async def read(context: SourceContext, visit: Visit) -> CrawlResult:
     known, response = visit.known, listing.response_of(visit)
     status = outcomes.of_status(response.status)
-    stored = await crawl.retrying(lambda: parts.progress(crawl.database, known.id))
+    stored = await context.stores.transact(lambda: parts.progress(context.stores.database, known.id))
     if stored is None or (status and status.outcome in outcomes.HOST_TROUBLE | outcomes.SHUT_OUT):
         return visit.crawled(status or Disposition(Outcome.UNREADABLE, "no page holds this form"))
     progress = msgspec.msgpack.decode(stored, type=_Progress)
@@ -85,9 +85,11 @@ async def read(crawl: Crawl, visit: Visit) -> CrawlResult:
     targets += filter(None, [status and location(response)])  # A search with one result may lead straight to it.
     searches = {url: _arguments(url) for url in targets if _is_search(progress.form, url)}
     pages = [
-        url for url in dict.fromkeys(targets) if url not in searches and not crawl.admission.refusal(DiscoveredUrl(url))
+        url
+        for url in dict.fromkeys(targets)
+        if url not in searches and not context.admission.refusal(DiscoveredUrl(url))
     ]
-    new = await crawl.retrying(lambda: probes.unseen(crawl.database, pages))
+    new = await context.stores.transact(lambda: probes.unseen(context.stores.database, pages))
     gain = len(new)
     if gain > 1 and progress.spent:
         progress.lines = None
@@ -96,11 +98,11 @@ async def read(crawl: Crawl, visit: Visit) -> CrawlResult:
     if progress.kind != "repeat":
         progress.prober.note(progress.kind, gain)
         progress.kept += [response.url] * bool(gain)
-    await _learn(crawl, known, progress, new, pages)
+    await _learn(context, known, progress, new, pages)
     if gain and not progress.prober.words:
         progress.prober.learn(" ".join(content.lines), "", ())
     paging = probing.next_page(_arguments(response.url), list(searches.items()), progress.form.varied)
-    supply = await _next(crawl, visit, progress, paging)
+    supply = await _next(context, visit, progress, paging)
     result = Disposition(
         Outcome.LISTING, f"a search form: {urls.path_and_query(response.url)[:200]} brought {gain:,} new"
     )
@@ -112,7 +114,7 @@ async def read(crawl: Crawl, visit: Visit) -> CrawlResult:
 async def _content(visit: Visit, response: Response) -> Content:
     try:
         if response.status == 200:
-            return await content_of(source_of(response, None))
+            return await parser_pool.shared().read(source_of(response, None))
     except UnreadableError:
         pass
     return Content(content_type="")
@@ -127,13 +129,17 @@ def _new_lines(progress: _Progress, content: Content) -> set[int]:
     return lines if len(lines) > 1 else set()
 
 
-async def _learn(crawl: Crawl, known: UrlState, progress: _Progress, new: list[str], listed: list[str]) -> None:
+async def _learn(
+    context: SourceContext, known: UrlState, progress: _Progress, new: list[str], listed: list[str]
+) -> None:
     """Probes come last in the queue, so what an earlier one found is in the index by now."""
     if not progress.spent:
-        progress.unread += await crawl.retrying(lambda: probes.some_pages(crawl.database, known.host_id, _READ_AT_ONCE))
+        progress.unread += await context.stores.transact(
+            lambda: probes.some_pages(context.stores.database, known.host_id, _READ_AT_ONCE)
+        )
     asked = progress.unread[-_READ_AT_ONCE:]
     again = [url for url in listed if urls.key(url) in progress.listed_once]
-    records = await in_thread(lambda: reading.records(crawl.stores.cluster, [*asked, *again]))
+    records = await in_thread(lambda: reading.records(context.stores.cluster, [*asked, *again]))
     for record in records.values():
         if (key := urls.key(record.url)) in progress.listed_once:
             progress.listed_once.remove(key)
@@ -144,11 +150,13 @@ async def _learn(crawl: Crawl, known: UrlState, progress: _Progress, new: list[s
     progress.unread = [*(url for url in asked if urls.identity(url) not in records), *new][-_READ_AT_ONCE:]
 
 
-async def _next(crawl: Crawl, visit: Visit, progress: _Progress, paging: str | None) -> Supply:
+async def _next(context: SourceContext, visit: Visit, progress: _Progress, paging: str | None) -> Supply:
     known, form = visit.known, progress.form
     progress.spent += 1
     budget = visit.seed.probes if visit.seed else 0
-    by_others = await crawl.retrying(lambda: probes.spent_on(crawl.database, known.host_id, besides=known.id))
+    by_others = await context.stores.transact(
+        lambda: probes.spent_on(context.stores.database, known.host_id, besides=known.id)
+    )
     address, spent = None, progress.spent
     while address is None and spent + by_others < budget:
         if progress.repeats:
@@ -157,7 +165,7 @@ async def _next(crawl: Crawl, visit: Visit, progress: _Progress, paging: str | N
             progress.kind, address = probe.kind, _address(form, probe.values) if probe.values else paging
         else:
             break
-        if address and crawl.admission.refusal(DiscoveredUrl(address)):
+        if address and context.admission.refusal(DiscoveredUrl(address)):
             progress.prober.note(progress.kind, 0)
             address = None
     due_at = order.PROBE

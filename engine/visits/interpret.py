@@ -1,6 +1,7 @@
 """From a response to a visit: what the URL turned out to be, and what the index and the state should hear of it."""
 
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -11,7 +12,8 @@ from scrapy.http import Response
 from engine import outcomes, urls
 from engine.dedup import prints
 from engine.errors import UnreadableError
-from engine.fetch.headers import asked_by, header, location, validators_of
+from engine.fetch.headers import asked_by, content_type, header, location, own_words, validators_of
+from engine.fetch.logins import Logins
 from engine.frontier.crawl_results import CrawlResult, IndexedDocument, Validators
 from engine.frontier.queue import NAME_ONLY, UrlState
 from engine.model import Directives, Link, LinkKind, Listed, Record
@@ -19,15 +21,16 @@ from engine.outcomes import NEEDS_JAVASCRIPT, REDIRECTS, Disposition, Outcome
 from engine.schedule import landings
 from engine.schedule.politeness import http_time
 from engine.schedule.revisit import DAY
-from engine.schedule.scope import DiscoveredUrl, Role
-from engine.visits.parser_pool import content_of, source_of
-from engine.visits.visit import Visit
+from engine.schedule.scope import DiscoveredUrl, Role, Seed
+from engine.visits import parser_pool
+from engine.visits.visit import HostMemory, Visit
 from pipelines.extractors import directives as robots_tags
-from pipelines.extractors import documents, walls
+from pipelines.extractors import documents, formats, walls
 from pipelines.extractors.content import Content
 from pipelines.extractors.lines import label
 from pipelines.extractors.profile import SETTLED_AFTER
 from pipelines.extractors.record import build_record
+from pipelines.extractors.source import Source
 
 _WALLS = {"missing": Outcome.SOFT_404, "login": Outcome.LOGIN_WALL, "blocked": Outcome.BLOCKED}
 _LEAST_NOTICE_WORDS = 5
@@ -48,8 +51,7 @@ async def interpret(visit: Visit) -> CrawlResult:
         if known.is_conditional and validators.body_hash == known.body_hash:
             return visit.crawled(_unchanged(known, "the same bytes"), validators=validators)
         return await _read(visit, response, asked, validators)
-    if response.flags:  # Another protocol's own words for it.
-        result = result._replace(detail=response.flags[0])
+    result = result._replace(detail=own_words(response) or result.detail)
     if result.outcome in REDIRECTS:
         return _redirect(visit, result, location(response))
     if result.outcome is Outcome.UNCHANGED:
@@ -59,6 +61,23 @@ async def interpret(visit: Visit) -> CrawlResult:
     if known.role == Role.GUESS and result.outcome not in outcomes.TRANSIENT:
         return visit.crawled(Disposition(Outcome.NO_SITEMAP, result.detail))
     return visit.crawled(result)
+
+
+def preview(response: Response, seed: Seed, logins: Logins) -> CrawlResult:
+    """As the first visit to a site would find it, with no crawl state."""
+    url = urls.identity(urls.normalise(response.url) or response.url)
+    private = logins.is_private(url)
+    visit = Visit(UrlState.unseen(url), time.time(), response, HostMemory(urls.authority(url)), seed, private=private)
+    try:
+        content = formats.read(source_of(response, seed))
+    except UnreadableError as error:
+        return visit.crawled(Disposition(Outcome.UNREADABLE, str(error)))
+    return _judge(visit, response, content, asked_by(response), validators_of(response))
+
+
+def source_of(response: Response, seed: Seed | None) -> Source:
+    selectors = (seed.content, seed.ignore) if seed else ()
+    return formats.identify(response.url, response.body, content_type(response), *selectors)
 
 
 def _unchanged(known: UrlState, detail: str) -> Disposition:
@@ -87,11 +106,18 @@ def _redirect(visit: Visit, result: Disposition, target: str | None) -> CrawlRes
 async def _read(visit: Visit, response: Response, asked: Directives, validators: Validators) -> CrawlResult:
     known, source = visit.known, source_of(response, visit.seed)
     try:
-        content = await content_of(source, listing=known.role != Role.PAGE, urgent=known.urgent)
+        content = await parser_pool.shared().read(source, listing=known.role != Role.PAGE, urgent=known.urgent)
     except UnreadableError as error:
         if copy := _name_only(visit, response, source.media_type, asked):
             return visit.crawled(Disposition(Outcome.UNREADABLE, str(error)), copy=copy)
         raise
+    return _judge(visit, response, content, asked, validators)
+
+
+def _judge(
+    visit: Visit, response: Response, content: Content, asked: Directives, validators: Validators
+) -> CrawlResult:
+    known = visit.known
     if content.listed is not None:
         result = Disposition(Outcome.LISTING, f"lists {len(content.listed):,} URLs")
         return visit.crawled(result, validators=validators, found=_entries(visit, content.listed))
@@ -187,7 +213,7 @@ def as_page(
     elif marks.gist == memory.missing_gist and marks.gist not in memory.start_gists:
         return visit.crawled(Disposition(Outcome.SOFT_404, "the host says the same of a URL that does not exist"))
     is_same = marks.digest == known.digest
-    if is_same and not known.is_outdated:
+    if is_same and not known.is_outdated and not (visit.meets_user_code and not known.supplied):
         return visit.crawled(
             Disposition(Outcome.UNCHANGED, "the same text"), validators=validators, links=links, barren=True
         )

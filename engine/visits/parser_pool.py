@@ -1,4 +1,7 @@
-"""Hands documents to worker processes, so that a file which crashes, stalls or swells costs only itself."""
+"""Parses bodies in other processes, so that a file which crashes, stalls or swells costs only itself.
+
+Each document gets a process to itself. Pages are parsed in the crawler until it is busy, then queue for one process.
+"""
 
 import asyncio
 import atexit
@@ -14,62 +17,70 @@ from functools import cache
 
 import msgspec
 import psutil
-from scrapy.http import Response
 
 from engine.errors import UnreadableError
-from engine.fetch.headers import content_type
-from engine.schedule.scope import Seed
-from engine.stores import in_thread
 from engine.visits import parser_process
 from pipelines.extractors import documents, formats, html
 from pipelines.extractors.content import Content
 from pipelines.extractors.limits import MAX_DOCUMENT_MEMORY, MAX_DOCUMENT_SECONDS
 from pipelines.extractors.source import Source
 
-_MAX_WORKERS = 4
+_MAX_DOCUMENTS = 4  # At once.
 _INHERITED = ("PATH", "PYTHON", "LD_", "DYLD_")  # What reads strangers' files gets no secrets.
-Process = subprocess.Popen[bytes]
 _BUSY_SECONDS = 0.15  # Of parsing, in one second. A slower crawl is not worth a process.
 _MAX_QUEUED = 300
-_BUFFER_BYTES = 4 * 2**20  # So that the worker has pages while the crawl is too busy to send more.
+_BUFFER_BYTES = 4 * 2**20  # So that the process has pages while the crawler is too busy to send more.
 
 
-class Workers:
-    """A worker starts when a document finds none idle. There are at least two, so one slow file holds up no other."""
-
+class ParserPool:
     def __init__(self, seconds: float = MAX_DOCUMENT_SECONDS, memory: int = MAX_DOCUMENT_MEMORY) -> None:
         self._seconds = seconds
         self._memory = memory
-        self._turns = asyncio.Semaphore(min(max(os.cpu_count() or 0, 2), _MAX_WORKERS))
-        self._idle: list[Process] = []
+        # At least two, so one slow file holds up no other.
+        self._turns = asyncio.Semaphore(min(max(os.cpu_count() or 0, 2), _MAX_DOCUMENTS))
+        self._idle: list[_Parser] = []
+        self._for_pages: _Parser | None = None
+        self._second, self._spent = 0, 0.0
 
-    async def read(self, source: Source) -> Content:
+    async def read(self, source: Source, *, listing: bool = False, urgent: bool = False) -> Content:
+        if source.media_type in documents.TYPES:
+            return await self._read_alone(source)
+        if listing or urgent or source.media_type not in html.TYPES:
+            return formats.read(source, listing=listing)
+        parser = self._for_pages
+        if not (parser and parser.is_alive and parser.queued < _MAX_QUEUED):
+            return self._read_here(source)
+        reply = await parser.ask(source)
+        # If the process died, each page that was queued is tried alone, so only the one that killed it fails.
+        return await self._read_alone(source) if reply is None else _content_in(reply)
+
+    def _read_here(self, source: Source) -> Content:
+        started = time.thread_time()
+        content = formats.read(source)
+        if (second := int(time.monotonic())) != self._second:
+            self._second, self._spent = second, 0.0
+        self._spent += time.thread_time() - started
+        if self._spent > _BUSY_SECONDS and not (self._for_pages and self._for_pages.is_alive):
+            self._for_pages, self._spent = _Parser(self._seconds, self._memory), 0.0
+        return content
+
+    async def _read_alone(self, source: Source) -> Content:
         async with self._turns:
-            process = self._take()
+            self._idle = [parser for parser in self._idle if parser.is_alive]
+            parser = self._idle.pop() if self._idle else _Parser(self._seconds, self._memory)
             try:
-                reply = await in_thread(lambda: _ask(process, source))
+                reply = await parser.ask(source)
             except BaseException:
-                process.kill()
+                parser.end()
                 raise
             if reply is None:
-                raise UnreadableError(self._cause(end(process)))
+                raise UnreadableError(self._cause(parser.end()))
             # Memory that one file has left behind must not count against the next.
-            if psutil.Process(process.pid).memory_info().rss > self._memory / 4:
-                end(process)
+            if parser.memory() > self._memory / 4:
+                parser.end()
             else:
-                self._idle.append(process)
-        return content_in(reply)
-
-    def close(self) -> None:
-        while self._idle:
-            end(self._idle.pop())
-
-    def _take(self) -> Process:
-        while self._idle:
-            if (process := self._idle.pop()).poll() is None:
-                return process
-            end(process)
-        return start(subprocess.PIPE, self._seconds, self._memory)
+                self._idle.append(parser)
+        return _content_in(reply)
 
     def _cause(self, status: int) -> str:
         if -status in (signal.SIGPROF, signal.SIGALRM):
@@ -79,115 +90,76 @@ class Workers:
         return f"it crashed its reader, or asked for too much memory at once (status {status})"
 
 
-@cache
-def shared() -> Workers:
-    workers = Workers()
-    atexit.register(workers.close)
-    return workers
+shared = cache(ParserPool)
 
 
-def start(channel: int, seconds: float = MAX_DOCUMENT_SECONDS, memory: int = MAX_DOCUMENT_MEMORY) -> Process:
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", parser_process.__name__, *map(str, (os.getpid(), seconds, memory))],
-        stdin=channel,
-        stdout=channel,
-        stderr=subprocess.DEVNULL,
-        env={name: value for name, value in os.environ.items() if name.startswith(_INHERITED)},
-        process_group=0,  # Ctrl-C is for the crawl, which finishes the files that it has begun.
-    )
+class _Parser:
+    """One process, which answers in the order in which it was asked."""
+
+    def __init__(self, seconds: float, memory: int) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            for side in (ours, theirs):
+                with suppress(OSError):
+                    side.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", parser_process.__name__, *map(str, (os.getpid(), seconds, memory))],
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=subprocess.DEVNULL,
+                env={name: value for name, value in os.environ.items() if name.startswith(_INHERITED)},
+                process_group=0,  # Ctrl-C is for the crawl, which finishes the files that it has begun.
+            )
+        atexit.register(self.end)
+        self.is_alive = True
+        self._replies: deque[asyncio.Future[bytes | None]] = deque()
+        self._streams = asyncio.create_task(asyncio.open_unix_connection(sock=ours, limit=_BUFFER_BYTES))
+        self._listener = asyncio.create_task(self._listen())
+
+    @property
+    def queued(self) -> int:
+        return len(self._replies)
+
+    async def ask(self, source: Source) -> bytes | None:
+        """None if the process has died."""
+        _, requests = await asyncio.shield(self._streams)
+        if not self.is_alive or requests.is_closing():
+            return None
+        reply: asyncio.Future[bytes | None] = asyncio.get_running_loop().create_future()
+        self._replies.append(reply)
+        requests.writelines(parser_process.framed(source))
+        return await reply
+
+    def memory(self) -> int:
+        return psutil.Process(self._process.pid).memory_info().rss if self.is_alive else 0
+
+    def end(self) -> int:
+        """Returns its exit status."""
+        self.is_alive = False
+        atexit.unregister(self.end)
+        self._process.kill()
+        return self._process.wait()
+
+    async def _listen(self) -> None:
+        replies, requests = await self._streams
+        try:
+            with suppress(asyncio.IncompleteReadError, ConnectionError):
+                while True:
+                    length = int.from_bytes(await replies.readexactly(parser_process.LENGTH_BYTES))
+                    self._answer(await replies.readexactly(length))
+        finally:
+            requests.close()
+            self.end()
+            while self._replies:
+                self._answer(None)
+
+    def _answer(self, packed: bytes | None) -> None:
+        if not (reply := self._replies.popleft()).cancelled():
+            reply.set_result(packed)
 
 
-def content_in(reply: bytes) -> Content:
+def _content_in(reply: bytes) -> Content:
     content: Content | str = msgspec.msgpack.decode(reply, type=Content | str)
     if isinstance(content, str):
         raise UnreadableError(content)
     return content
-
-
-def _ask(process: Process, source: Source) -> bytes | None:
-    assert process.stdin and process.stdout
-    with suppress(BrokenPipeError):
-        parser_process.send(process.stdin, source)
-    if (packed := parser_process.receive(process.stdout)) is None:
-        process.wait()
-    return packed
-
-
-def end(process: Process) -> int:
-    with suppress(BrokenPipeError), process:
-        process.kill()
-    return process.wait()
-
-
-class Lane:
-    def __init__(self) -> None:
-        self._second = 0
-        self._spent = 0.0
-        self._queued: deque[asyncio.Future[bytes | None]] = deque()
-        self._requests: asyncio.StreamWriter | None = None
-        self._listener: asyncio.Task[None] | None = None
-
-    async def read(self, source: Source) -> Content:
-        if self._requests is None or len(self._queued) >= _MAX_QUEUED:
-            return self._read_here(source)
-        self._queued.append(reply := asyncio.get_running_loop().create_future())
-        self._requests.writelines(parser_process.framed(source))
-        packed = await reply
-        # If the worker died, each page that was queued is tried alone, so only the one that killed it fails.
-        return await shared().read(source) if packed is None else content_in(packed)
-
-    def _read_here(self, source: Source) -> Content:
-        started = time.thread_time()
-        content = formats.read(source)
-        if (second := int(time.monotonic())) != self._second:
-            self._second, self._spent = second, 0.0
-        self._spent += time.thread_time() - started
-        if self._listener is None and self._spent > _BUSY_SECONDS:
-            self._listener = asyncio.create_task(self._listen())
-        return content
-
-    async def _listen(self) -> None:
-        ours, theirs = socket.socketpair()
-        with ours, theirs:
-            for side in (ours, theirs):
-                with suppress(OSError):
-                    side.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
-            process = start(theirs.fileno())
-            atexit.register(process.kill)
-            replies, requests = await asyncio.open_unix_connection(sock=ours.dup(), limit=_BUFFER_BYTES)
-        try:
-            self._requests = requests
-            with suppress(asyncio.IncompleteReadError, ConnectionError):
-                while True:
-                    packed = await replies.readexactly(
-                        int.from_bytes(await replies.readexactly(parser_process.LENGTH_BYTES))
-                    )
-                    self._answer(packed)
-        finally:
-            self._requests = self._listener = None
-            self._spent = 0.0
-            while self._queued:
-                self._answer(None)
-            requests.close()
-            end(process)
-            atexit.unregister(process.kill)
-
-    def _answer(self, packed: bytes | None) -> None:
-        if not (reply := self._queued.popleft()).cancelled():
-            reply.set_result(packed)
-
-
-_lane = Lane()
-
-
-def source_of(response: Response, seed: Seed | None) -> Source:
-    selectors = (seed.content, seed.ignore) if seed else ()
-    return formats.identify(response.url, response.body, content_type(response), *selectors)
-
-
-async def content_of(source: Source, *, listing: bool = False, urgent: bool = False) -> Content:
-    if source.media_type in documents.TYPES:
-        return await shared().read(source)
-    if source.media_type in html.TYPES and not listing and not urgent:
-        return await _lane.read(source)
-    return formats.read(source, listing=listing)

@@ -17,8 +17,8 @@ def reading_rules(seed: Seed) -> tuple[object, ...]:
     return (seed.content, seed.ignore, seed.needs_login, seed.publish, seed.javascript, bool(seed.probes))
 
 
-def recipe(seed: Seed | None) -> int:
-    return _hash(reading_rules(seed) if seed else ())
+def recipe(seed: Seed | None, user_code: int) -> int:
+    return _hash((user_code, *(reading_rules(seed) if seed else ())))
 
 
 @lru_cache(maxsize=1024)

@@ -1,4 +1,4 @@
-"""The item that enters the pipelines: one URL's answer, with what is needed to make sense of it."""
+"""One URL's answer, with what is needed to make sense of it."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -7,9 +7,7 @@ from typing import Any
 
 from scrapy.http import Response
 
-from engine.frontier import hosts
 from engine.frontier.crawl_results import CrawlResult
-from engine.frontier.database import Database
 from engine.frontier.queue import UrlState
 from engine.outcomes import Disposition
 from engine.schedule.scope import Seed
@@ -21,34 +19,32 @@ _FEWEST_TO_SAVE, _MOST_UNSAVED = 16, 500  # Pages.
 
 
 class HostMemory:
-    def __init__(self, database: Database, lease: hosts.Lease) -> None:
-        self._database = database
-        self._host = lease.id
-        self._unsaved = 0
-        self.root = lease.root
-        self.traps = TrapWatch(lease.barren)
-        self.missing_gist = lease.missing_gist
+    """What the crawl learns of a host from its pages. It is loaded and saved with the host's lease."""
+
+    def __init__(self, root: str, barren: dict[str, int] | None = None, missing_gist: int | None = None) -> None:
+        self.root = root
+        self.traps = TrapWatch(dict(barren or {}))
+        self.missing_gist = missing_gist
         self.start_gists: set[int] = set()  # One for each of the host's seeds.
+        self.stored_profile: bytes | None = None
+        self._unsaved = 0
 
     @cached_property
     def profile(self) -> SiteProfile:
-        stored = hosts.load_profile(self._database, self._host)
-        return SiteProfile.load(stored) if stored else SiteProfile()
+        return SiteProfile.load(self.stored_profile) if self.stored_profile else SiteProfile()
+
+    @property
+    def is_due_to_be_saved(self) -> bool:
+        """A crash may cost half of what is known at most, so a young profile is saved often."""
+        return self._unsaved >= _FEWEST_TO_SAVE and self._unsaved >= min(self.profile.pages // 2, _MOST_UNSAVED)
 
     def learn(self, url: str, content: Content) -> None:
         self.profile.learn(url, content)
         self._unsaved += 1
 
-    def save_if_due(self) -> None:
-        """A crash may cost half of what is known at most, so a young profile is saved often."""
-        if self._unsaved >= _FEWEST_TO_SAVE and self._unsaved >= min(self.profile.pages // 2, _MOST_UNSAVED):
-            self.save()
-
-    def save(self) -> None:
-        if self._unsaved:
-            hosts.save_profile(self._database, self._host, self.profile.dump())
-            hosts.note(self._database, self._host, missing_gist=self.missing_gist, barren=self.traps.barren)
-            self._unsaved = 0
+    def take_unsaved(self) -> bytes | None:
+        unsaved, self._unsaved = self._unsaved, 0
+        return self.profile.dump() if unsaved else None
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -60,7 +56,8 @@ class Visit:
     seed: Seed | None = None
     is_start: bool = False
     private: bool = False
-    awaited: bool = False
+    awaited: bool = False  # The crawl can do nothing else until its result is stored.
+    meets_user_code: bool = False  # That may read any of its bytes, so a change to them counts.
     reader: "Callable[[Visit], Awaitable[CrawlResult]] | None" = None  # For anything but an ordinary page.
 
     def crawled(self, result: Disposition, **more: Any) -> CrawlResult:

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from engine.errors import UnreadableError
-from engine.visits.parser_pool import Workers
+from engine.visits.parser_pool import ParserPool
 from pipelines.extractors.formats import identify
 from tests.documents import makers
 from tests.documents.makers import FORMATS
@@ -76,11 +76,8 @@ def test_a_ruinous_file_fails_alone(limits, reason):
     ruinous = identify("https://example.org/b", makers.ruinous_pdf(), "")
 
     async def read_all():
-        workers = Workers(**limits)
-        try:
-            return await asyncio.gather(*map(workers.read, [ruinous, good, ruinous, good]), return_exceptions=True)
-        finally:
-            workers.close()
+        pool = ParserPool(**limits)
+        return await asyncio.gather(*map(pool.read, [ruinous, good, ruinous, good]), return_exceptions=True)
 
     results = asyncio.run(read_all())
     assert all(isinstance(result, UnreadableError) and reason in str(result) for result in results[::2]), results

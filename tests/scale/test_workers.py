@@ -24,19 +24,21 @@ def test_a_run_that_has_lost_its_hosts_commits_nothing_even_if_it_gets_them_back
     sleeper = Run(database, "crawl")
     (lease,) = hosts.claim(database, sleeper, None, database.now(), 9)
     (known,) = queue.due(database, lease.id, database.now(), 9, ())
-    stale, ledger = CrawlResult(known, database.now(), Disposition(Outcome.GONE)), StatusUpdater(database, sleeper, 1e9)
-    ledger.use(admission)
+    stale, updater = (
+        CrawlResult(known, database.now(), Disposition(Outcome.GONE)),
+        StatusUpdater(database, sleeper, 1e9),
+    )
     database.lease_seconds = 60
     other = Run(database, "crawl")
     (taken,) = wait_for(
         lambda: hosts.free_those_of_the_dead(database, other) or hosts.claim(database, other, None, database.now(), 9)
     )
     assert taken.abandoned_at >= sleeper.alive_until
-    ledger.commit([stale])
+    updater.commit([stale], admission)
     hosts.abandon(database, other)
     sleeper.begin_epoch()
     assert hosts.claim(database, sleeper, None, database.now(), 9)
-    ledger.commit([stale])
+    updater.commit([stale], admission)
     assert database.scalar(sql.select(tables.urls.c.outcome)) == "queued"
     assert not sleeper.holds(lease.epoch)
 

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
@@ -18,7 +19,6 @@ from engine.fetch.browser import PageRequests
 from engine.fetch.headers import content_type
 from engine.index import account
 from engine.outcomes import Disposition, Outcome
-from engine.schedule.sites import Crawl
 from pipelines.extractors import formats, html
 
 if TYPE_CHECKING:
@@ -59,10 +59,10 @@ def find_program(site: str) -> str:
 class Browser:
     """Chromium starts with the first page that needs it, and again if it has died."""
 
-    def __init__(self, network: PageRequests, crawl: Crawl, site: str) -> None:
+    def __init__(self, network: PageRequests, user_agent: str, say: Callable[[str], None], site: str) -> None:
         self._program = find_program(site)
-        self._say = crawl.stores.say_once
-        self._user_agent = crawl.config.user_agent
+        self._say = say
+        self._user_agent = user_agent
         self._network = network
         self._tabs = asyncio.Semaphore(_TABS)
         self._starting = asyncio.Lock()

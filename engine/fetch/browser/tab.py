@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from playwright.async_api import BrowserContext, Error, Page, Request, Route
-from scrapy.http import Response
+from scrapy.http import HtmlResponse, Response
 
 from engine import outcomes, urls
 from engine.fetch.browser import PageRequests
@@ -62,7 +62,7 @@ class Tab:
         # There are no validators: the text can change while the page that came from the server stays the same.
         tags = self._response.headers.getlist(b"X-Robots-Tag")
         headers = {"Content-Type": "text/html; charset=utf-8", "X-Robots-Tag": tags}
-        return self._failure(size) or Response(self._url, 200, headers, str(markup).encode(errors="replace"))
+        return self._failure(size) or HtmlResponse(self._url, 200, headers, str(markup).encode(errors="replace"))
 
     async def _settled(self, page: Page) -> int:
         """The length of the text, once that and the requests have stood still. A page that never does is cut short."""

@@ -1,4 +1,4 @@
-"""What every protocol shares: the address guard, the limits, and answers in HTTP's terms."""
+"""What every protocol shares: the address filter, the limits, and answers in HTTP's terms."""
 
 import asyncio
 import re
@@ -15,11 +15,12 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from engine import urls
+from engine.config import Config
 from engine.fetch.address_filter import CONNECT_SECONDS, AddressFilter, FetchError
-from engine.fetch.http import cause_of
+from engine.fetch.http import cause_of, typed
+from engine.fetch.internals import downloader_of
 from engine.outcomes import Outcome
-from engine.schedule.sites import Crawl, crawl_of
-from engine.sources import registry
+from engine.sources.registry import sources_of
 from pipelines.extractors.formats import is_wanted
 from pipelines.extractors.lines import label
 
@@ -43,26 +44,27 @@ class StatusError(Exception):
         self.words = label(words, 200)
 
 
-class Protocol(ABC):
+class ProtocolHandler(ABC):
     lazy = True
 
-    def __init__(self, crawl: Crawl) -> None:
-        self._crawl = crawl
-        self._guard = AddressFilter(lambda: crawl.scope.named)
+    def __init__(self, config: Config, address_filter: AddressFilter) -> None:
+        self._config = config
+        self._address_filter = address_filter
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawl_of(crawler))
+        downloader = downloader_of(crawler)
+        return cls(downloader.config, downloader.address_filter)
 
     @abstractmethod
     async def answer(self, request: Request) -> Response:
         """May raise `StatusError` or `FetchError`."""
 
     async def download_request(self, request: Request) -> Response:
-        seconds = self._crawl.config.download_timeout
+        seconds = self._config.download_timeout
         try:
             async with asyncio.timeout(seconds):
-                return await self.answer(request)
+                return typed(await self.answer(request))
         except StatusError as error:
             return Response(request.url, error.status, flags=[error.words])
         except TimeoutError:
@@ -76,17 +78,17 @@ class Protocol(ABC):
         """Lets go of any open connections."""
 
     async def connect(self, url: str, open_one: Callable[[str, int], Awaitable[T]]) -> T:
-        """Calls `open_one` with each address that the guard allows, until one answers."""
-        if self._crawl.config.pardosa_proxy:
+        """Calls `open_one` with each address that address filter allows, until one answers."""
+        if self._config.pardosa_proxy:
             raise FetchError(Outcome.PRIVATE_ADDRESS, "not asked: PARDOSA_PROXY carries http and https only")
         host, port = urls.host_and_port(url)
         # These protocols send a line of the link's choosing, which a service of another kind might obey.
         origin = f"{urls.origin(url)}/"
         is_usual = port == urls.OTHER_PORTS[urls.scheme(url)]
-        if not is_usual and not any(seed.url.startswith(origin) for seed in self._crawl.scope.seeds):
+        if not is_usual and not any(seed.url.startswith(origin) for seed in self._address_filter.scope().seeds):
             raise FetchError(Outcome.PRIVATE_ADDRESS, f"the port is unusual, and no seed names {origin}")
         failure: Exception = FetchError(Outcome.UNREACHABLE, f"the name {host} does not resolve")
-        for address in await self._guard.addresses(host, port):
+        for address in await self._address_filter.addresses(host, port):
             try:
                 async with asyncio.timeout(CONNECT_SECONDS):
                     return await open_one(address, port)
@@ -96,8 +98,20 @@ class Protocol(ABC):
                 failure = error
         raise failure
 
+    def wanted_type(self, name: str) -> str:
+        """The type to declare, which is empty if the body must tell. Refuses what is not worth downloading."""
+        media_type, packing = _TYPES.guess_type(f"/{name}")
+        if packing not in (None, "gzip"):
+            raise FetchError(Outcome.UNSUPPORTED, f"packed with {packing}")
+        if media_type is None or is_wanted(media_type) or media_type in sources_of(self._config).types:
+            return media_type or ""
+        # Python takes rfc.1 for troff and run.sh for a program, and both read well as text.
+        if media_type.startswith(("text/", "application/x-troff", "application/x-sh", "application/x-tex")):
+            return ""
+        raise FetchError(Outcome.UNSUPPORTED, media_type)
+
     def check_size(self, size: int) -> None:
-        if size > (limit := self._crawl.config.download_maxsize):
+        if size > (limit := self._config.download_maxsize):
             raise FetchError.too_large(limit)
 
     async def read_to_end(self, reader: asyncio.StreamReader) -> bytes:
@@ -120,9 +134,9 @@ def one_line(text: bytes) -> bytes:
     return text
 
 
-class SessionProtocol(Protocol, Generic[Session]):
-    def __init__(self, crawl: Crawl) -> None:
-        super().__init__(crawl)
+class SessionHandler(ProtocolHandler, Generic[Session]):
+    def __init__(self, config: Config, address_filter: AddressFilter) -> None:
+        super().__init__(config, address_filter)
         self._idle: dict[str, dict[Session, asyncio.TimerHandle]] = {}
 
     @abstractmethod
@@ -193,19 +207,6 @@ def _login(request: Request) -> tuple[bytes, bytes] | None:
 
 for _ending in (".iso", ".deb", ".rpm", ".dmg", ".msi", ".7z", ".rar", ".jar", ".whl", ".img", ".zst"):
     _TYPES.add_type("application/x-archive", _ending)
-
-
-def wanted_type(name: str) -> str:
-    """The type to declare, which is empty if the body must tell. Refuses what is not worth downloading."""
-    media_type, packing = _TYPES.guess_type(f"/{name}")
-    if packing not in (None, "gzip"):
-        raise FetchError(Outcome.UNSUPPORTED, f"packed with {packing}")
-    if media_type is None or is_wanted(media_type) or media_type in registry.TYPES:
-        return media_type or ""
-    # Python takes rfc.1 for troff and run.sh for a program, and both read well as text.
-    if media_type.startswith(("text/", "application/x-troff", "application/x-sh", "application/x-tex")):
-        return ""
-    raise FetchError(Outcome.UNSUPPORTED, media_type)
 
 
 def menu_page(url: str, title: bytes, lines: Iterable[tuple[bytes, str | None]]) -> Response:

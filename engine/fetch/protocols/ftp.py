@@ -13,7 +13,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from engine import urls
-from engine.fetch.protocols.base import SessionProtocol, StatusError, meaning_of, menu_page, one_line, wanted_type
+from engine.fetch.protocols.base import SessionHandler, StatusError, meaning_of, menu_page, one_line
 
 _ANONYMOUS = (b"anonymous", b"pardosa@")
 _MAX_REPLY_LINES = 1000
@@ -62,7 +62,7 @@ class _Client(aioftp.Client):
         return await asyncio.open_connection(self.server_host, port)
 
 
-class Handler(SessionProtocol[_Client]):
+class FtpHandler(SessionHandler[_Client]):
     async def open(self, address: str, port: int) -> _Client:
         client = _Client(encoding="latin-1")
         await aioftp.BaseClient.connect(client, address, port)
@@ -93,7 +93,7 @@ class Handler(SessionProtocol[_Client]):
         code, size = await session.ask(f"SIZE {path}")
         if code != "213" and (await session.ask(f"CWD {path}"))[0].startswith("2"):
             return Response(request.url, 301, {"Location": f"{request.url}/"}, flags=["a folder, so it leads"])
-        headers = {"Content-Type": wanted_type(path)}
+        headers = {"Content-Type": self.wanted_type(path)}
         if code == "213":
             self.check_size(int(size))
             headers |= _validators(size, *await session.ask(f"MDTM {path}"))

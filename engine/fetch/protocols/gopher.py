@@ -11,7 +11,7 @@ from scrapy.http import Response
 
 from engine import urls
 from engine.fetch.address_filter import FetchError
-from engine.fetch.protocols.base import Protocol, StatusError, meaning_of, menu_page, one_line, wanted_type
+from engine.fetch.protocols.base import ProtocolHandler, StatusError, meaning_of, menu_page, one_line
 from engine.outcomes import Outcome
 
 _MENU, _TEXT, _HTML = b"1", b"0", b"h"
@@ -26,14 +26,16 @@ _ERROR = re.compile(
 )
 
 
-class Handler(Protocol):
+class GopherHandler(ProtocolHandler):
     async def answer(self, request: Request) -> Response:
         path = urls.path_and_query(request.url)
         item = one_line(unquote_to_bytes("0robots.txt" if path == "/robots.txt" else path[1:]))
         kind, selector = item[:1] or _MENU, item[1:]
         if kind not in _MENU + _TEXT + _HTML + _FILES or b"\t" in selector:
             raise FetchError(Outcome.UNSUPPORTED, f"Gopher item type {quote(kind)}")
-        media_type = wanted_type(selector.decode("latin-1")) if kind in _FILES else "text/html" if kind == _HTML else ""
+        media_type = (
+            self.wanted_type(selector.decode("latin-1")) if kind in _FILES else "text/html" if kind == _HTML else ""
+        )
         reader, writer = await self.connect(request.url, asyncio.open_connection)
         with closing(writer):
             writer.write(selector + b"\r\n")

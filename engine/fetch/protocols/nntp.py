@@ -10,7 +10,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from engine import urls
-from engine.fetch.protocols.base import SessionProtocol, StatusError
+from engine.fetch.protocols.base import SessionHandler, StatusError
 from pipelines.extractors.mail import MESSAGE
 
 _PATH = re.compile(rb"/([^/?\0- ]*)(?:/(\d{1,18})?|\?articles=(\d{1,18})-(\d{1,18}))?")
@@ -38,7 +38,7 @@ class _Session(NamedTuple):
         return _accepted(await self.ask(command))
 
 
-class Handler(SessionProtocol[_Session]):
+class NntpHandler(SessionHandler[_Session]):
     async def answer(self, request: Request) -> Response:
         if urls.path_and_query(request.url) == "/robots.txt":
             raise StatusError(404, "news servers have none")

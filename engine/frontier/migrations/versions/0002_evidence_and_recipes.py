@@ -15,3 +15,4 @@ def upgrade() -> None:
     op.add_column("urls", sa.Column("added_at", sa.Double()))
     op.add_column("urls", sa.Column("intact_at", sa.Double()))
     op.add_column("urls", sa.Column("recipe", HASH))
+    op.add_column("urls", sa.Column("request", sa.LargeBinary()))

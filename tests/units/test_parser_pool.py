@@ -22,7 +22,7 @@ def test_the_worker_reads_pages_as_the_crawl_would_and_its_death_loses_none(monk
     others = set(psutil.Process().children())
 
     async def read_twice():
-        reader = parser_pool.Lane()
+        reader = parser_pool.ParserPool()
         await reader.read(sources[0])
         await asyncio.sleep(0.1)
         (worker,) = set(psutil.Process().children()) - others
@@ -34,9 +34,5 @@ def test_the_worker_reads_pages_as_the_crawl_would_and_its_death_loses_none(monk
         worker.kill()
         return first, await pending
 
-    try:
-        first, second = asyncio.run(read_twice())
-    finally:
-        parser_pool.shared().close()
-        parser_pool.shared.cache_clear()
+    first, second = asyncio.run(read_twice())
     assert first == second == [formats.read(each) for each in sources]
