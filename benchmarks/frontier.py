@@ -28,15 +28,16 @@ from engine.frontier.status_updater import StatusUpdater
 from engine.model import Link, LinkKind
 from engine.outcomes import Disposition, Outcome
 from engine.schedule import lifecycle
+from engine.schedule.order import Priority
 from engine.schedule.scope import Seed
 from engine.stores import Stores
 
 _SMALL, _BATCH, _ROUNDS, _PAGES = 100_000, 200, 40, 3000
 # Ids are hashes, so a host's URLs lie all over the table, and their order in its queue is another again.
 _FILL = """
-    INSERT INTO urls (id, host_id, url, depth, inlinks, due_at, outcome)
+    INSERT INTO urls (id, host_id, url, depth, inlinks, priority, cost, outcome)
     WITH RECURSIVE counted(n) AS (SELECT CAST(0 AS BIGINT) UNION ALL SELECT n + 1 FROM counted WHERE n + 1 < {urls})
-    SELECT n * {stride}, id, 'http://' || name || '/manual/chapter/page-' || n || '.html', 3, 1,
+    SELECT n * {stride}, id, 'http://' || name || '/manual/chapter/page-' || n || '.html', 3, 1, {new},
         20 + (n * 2654435761 - n * 2654435761 / 1000003 * 1000003) / 10000.0, 'queued'
     FROM counted CROSS JOIN numbered WHERE number = n - n / {hosts} * {hosts}
 """
@@ -52,7 +53,9 @@ def fill(config: Config, web: SyntheticWeb, urls: int, host_count: int) -> None:
         connection.exec_driver_sql("INSERT INTO numbered SELECT row_number() OVER () - 1, id, name FROM hosts")
         (by_host,) = (index for index in tables.urls.indexes if index.name == "urls_queue")
         by_host.drop(connection)
-        connection.exec_driver_sql(_FILL.format(urls=urls, hosts=host_count, stride=2**63 // urls))
+        connection.exec_driver_sql(
+            _FILL.format(urls=urls, new=Priority.NEW.value, hosts=host_count, stride=2**63 // urls)
+        )
         by_host.create(connection)
         if config.pardosa_state_url:
             connection.execute(sql.text("ANALYZE urls, hosts"))  # As autovacuum would.

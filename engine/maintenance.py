@@ -1,16 +1,13 @@
-"""The pass that looks at all pages together. It runs after any change, once, however many crawlers there are."""
+"""The post-crawl pass looks at all pages together. It runs once after a change, however many crawlers there are."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 
-import sqlalchemy as sql
-
 from engine.dedup import folding, prints
-from engine.frontier import hosts
-from engine.frontier.copies import FOLDED, LINK_PASS, STANDING
+from engine.frontier import copies, hosts
+from engine.frontier.copies import FOLDED
 from engine.frontier.database import chunks
-from engine.frontier.tables import facts, pages, urls
 from engine.index import bulk, reading
 from engine.index.documents import linked_alias
 from engine.links import link_pass
@@ -21,11 +18,10 @@ from pipelines.extractors.profile import SETTLED_AFTER, SiteProfile
 from pipelines.extractors.record import refine
 
 RERANKED = "rewritten by the link pass"
-_EARLY = pages.c.learnt_from.is_not(None) & STANDING
 
 
 def is_needed(stores: Stores) -> bool:
-    return stores.database.fact(LINK_PASS) != "current"
+    return copies.needs_pass(stores.database)
 
 
 def settle(stores: Stores) -> Counter[str]:
@@ -33,8 +29,7 @@ def settle(stores: Stores) -> Counter[str]:
     with database.exclusive(MAINTENANCE):
         if not is_needed(stores):
             return Counter()
-        with database.write() as connection:
-            database.set_fact(connection, LINK_PASS, "running")
+        copies.begin_pass(database)
         refine_early_pages(stores)
         graph = Graph(database)
         counts = Counter({FOLDED: folding.fold(stores, graph)})
@@ -42,8 +37,7 @@ def settle(stores: Stores) -> Counter[str]:
         reading.refresh(cluster, cluster.index)
         counts[RERANKED] = link_pass.run(stores, graph)
         reading.refresh(cluster, f"{cluster.index},{linked_alias(cluster.index)}")
-        running = (facts.c.name == LINK_PASS) & (facts.c.value == "running")
-        database.execute(facts.update().where(running).values(value="current"))
+        copies.end_pass(database)
     return +counts
 
 
@@ -53,13 +47,11 @@ def refine_early_pages(stores: Stores) -> int:
 
 def _batches(stores: Stores) -> Iterator[Callable[[], int]]:
     database = stores.database
-    for (host,) in database.rows(sql.select(pages.c.host_id).where(_EARLY).distinct()):
+    for host in copies.hosts_with_early_pages(database):
         if stored := hosts.load_profile(database, host):
             profile = SiteProfile.load(stored)
-            query = sql.select(pages.c.id, urls.c.url).join(urls, urls.c.id == pages.c.id)
-            early = database.rows(query.where(_EARLY, pages.c.host_id == host, pages.c.learnt_from < profile.pages))
-            for chunk in chunks(early, 100):
-                yield partial(_refine, stores, {url: key for key, url in chunk}, profile)
+            for chunk in chunks(copies.early_pages(database, host, profile.pages), 100):
+                yield partial(_refine, stores, {page.url: page.id for page in chunk}, profile)
 
 
 def _refine(stores: Stores, ids: dict[str, int], profile: SiteProfile) -> int:
@@ -70,12 +62,5 @@ def _rewrite(stores: Stores, ids: dict[str, int], profile: SiteProfile, stored: 
     refined = [refine(record, profile) for record in stored.values()]
     stores.writer.write([bulk.put(stores.cluster.index, new) for new in refined if new != stored[new.url]])
     learnt_from = profile.pages if profile.pages < SETTLED_AFTER else None
-    stores.database.execute(
-        *(
-            pages.update()
-            .where(pages.c.id == ids[record.url], pages.c.version == record.version)
-            .values(**prints.of(record)._asdict(), learnt_from=learnt_from)
-            for record in refined
-        )
-    )
+    copies.refined(stores.database, ((ids[it.url], it.version, prints.of(it)) for it in refined), learnt_from)
     return len(refined)

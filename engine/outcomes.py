@@ -1,6 +1,6 @@
 """Every URL has exactly one of these, so "why is this page missing?" always has an answer."""
 
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 
@@ -53,9 +53,23 @@ class Outcome(StrEnum):
     ORPHAN = "indexed by an earlier crawl"
 
 
+class ScopeRule(Enum):
+    """The rule by which the scope refused a URL."""
+
+    BAN = auto()
+    SEEDS = auto()  # None of them covers it.
+    EXCLUDE = auto()
+    INCLUDE = auto()
+
+
+# By these the operator has named the URL itself as unwanted, so no exception lets it in.
+NAMED_RULES = frozenset({ScopeRule.BAN, ScopeRule.EXCLUDE})
+
+
 class Disposition(NamedTuple):
     outcome: Outcome
-    detail: str = ""
+    detail: str = ""  # For people to read. Nothing is decided by it.
+    rule: ScopeRule | None = None
 
     def __str__(self) -> str:
         return f"{self.outcome} ({self.detail})" if self.detail else str(self.outcome)

@@ -1,34 +1,30 @@
-"""Finds copies of one page and leaves one document for them, under the best URL."""
+"""Deduplication: finds the pages that are copies of each other, and leaves one document for them under the best URL."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 
 import numpy as np
-import sqlalchemy as sql
 from numpy.typing import NDArray
 
 from engine import urls as url_identity
 from engine.dedup import prints
 from engine.dedup.preference import Candidate, is_sane_hint, preference
-from engine.frontier import copies, links, queue, seeds
-from engine.frontier.copies import STANDING, Folded
+from engine.frontier import copies, links, seeds
+from engine.frontier.copies import Folded
 from engine.frontier.crawl_results import Signals
 from engine.frontier.database import Database, chunks
-from engine.frontier.tables import outlinks, pages, proposals, signals, urls
 from engine.index import bulk, reading
 from engine.links.graph import Graph
 from engine.model import LinkKind, Record
-from engine.schedule.order import URGENT
+from engine.schedule.order import Priority
 from engine.stores import Stores, overlapped
 from pipelines.extractors.fingerprints import are_near_duplicates
 
 _FOLDED_UNTIL = "folded until"
 _LATE_WRITES_MS = 600_000
 _MAX_RIVALS = 8  # Of the pages that share a sketch, each is compared with this many at most.
-_BATCH = 50
 Ranking = Callable[[list[Candidate]], list[Candidate]]
 
 
@@ -39,9 +35,13 @@ def fold(stores: Stores, graph: Graph) -> int:
     delete_strays(stores, folder.since)
     raised = raise_the_best(stores, graph, folder.ranked, folder.since)
     # Exact copies go first, so that the costly comparison sees each text once.
-    count = folder.exact(urls.c.body_hash) + folder.exact(pages.c.text_digest) + folder.hinted() + folder.near()
-    with database.write() as connection:
-        database.set_fact(connection, _FOLDED_UNTIL, str(started))
+    count = (
+        folder.exact(copies.hashes(database, "body"))
+        + folder.exact(copies.hashes(database, "text"))
+        + folder.hinted()
+        + folder.near()
+    )
+    database.store_fact(_FOLDED_UNTIL, str(started))
     return count - raised
 
 
@@ -52,21 +52,13 @@ class _Folder:
         self.since = since
         self._starts = seeds.load_scope(stores.database).starts
 
-    def exact(self, mark: sql.Column[int]) -> int:
-        query = sql.select(pages.c.id, mark).join(urls, urls.c.id == pages.c.id).where(STANDING, mark.is_not(None))
-        pairs = [np.array(list(map(tuple, batch)), np.int64) for batch in self._stores.database.scan(query, 20_000)]
+    def exact(self, pairs: Iterable[NDArray[np.int64]]) -> int:
         batches = (list(map(self.ranked, groups)) for groups in self._groups(pairs))
         return sum(self._merge(self._choose(groups, lambda _a, _b: True)) for groups in batches)
 
     def near(self) -> int:
-        query = sql.select(pages.c.id, pages.c.sketch).where(STANDING, pages.c.sketch.is_not(None))
-        pairs = [
-            np.column_stack([np.repeat([row.id for row in batch], [len(row.sketch) // 8 for row in batch]), keys])
-            for batch in self._stores.database.scan(query, 20_000)
-            if len(keys := np.frombuffer(b"".join(row.sketch for row in batch), "<i8"))
-        ]
         count = 0
-        for groups in self._groups(pairs):
+        for groups in self._groups(copies.hashes(self._stores.database, "sketch")):
             groups = [group for group in groups if any(page.version > self.since for page in group)]
             texts = _Texts(self._stores, groups)
             count += self._merge(self._choose([self.ranked(it, texts.language) for it in groups], texts.are_near))
@@ -74,14 +66,11 @@ class _Folder:
 
     def hinted(self) -> int:
         count = 0
-        query = sql.select(pages.c.id, pages.c.canonical_id).where(STANDING, pages.c.canonical_id.is_not(None))
-        for batch in self._stores.database.scan(query, 100):
-            homes = self._graph.home[self._graph.places([row.canonical_id for row in batch])]
-            hints = {row.id: int(self._graph.ids[home]) for row, home in zip(batch, homes, strict=True)}
-            hints = {
-                key: named for (key, named), home in zip(hints.items(), homes, strict=True) if self._graph.indexed[home]
-            }
-            known = self._candidates([*hints, *hints.values()] if hints else [])
+        graph = self._graph
+        for batch in copies.canonical_hints(self._stores.database):
+            homes = zip(batch, graph.home[graph.places(list(batch.values()))], strict=True)
+            hints = {key: int(graph.ids[home]) for key, home in homes if graph.indexed[home]}
+            known = copies.candidates(self._stores.database, [*hints, *hints.values()])
             pairs = [
                 [known[key], known[named]]
                 for key, named in hints.items()
@@ -96,11 +85,9 @@ class _Folder:
             count += self._merge(merges)
         return count
 
-    def _groups(self, pairs: list[NDArray[np.int64]]) -> Iterator[list[list[Candidate]]]:
-        """Batches of the sets of pages that share a mark, as they stand when the batch is made."""
-        if not pairs:
-            return
-        ids, marks = np.concatenate(pairs).T
+    def _groups(self, pairs: Iterable[NDArray[np.int64]]) -> Iterator[list[list[Candidate]]]:
+        """Batches of the sets of pages that share a hash, as they stand when the batch is made."""
+        ids, marks = np.concatenate([np.empty((0, 2), np.int64), *pairs]).T
         order = np.argsort(marks, kind="stable")
         _, starts, sizes = np.unique(marks[order], return_index=True, return_counts=True)
         shared = (
@@ -108,15 +95,9 @@ class _Folder:
             for start, size in zip(starts[sizes > 1], sizes[sizes > 1], strict=True)
         )
         for batch in chunks(shared, 50):
-            known = self._candidates([key for group in batch for key in group])
+            known = copies.candidates(self._stores.database, [key for group in batch for key in group])
             groups = ([known[key] for key in dict.fromkeys(group) if key in known] for group in batch)
             yield [group for group in groups if len(group) > 1]
-
-    def _candidates(self, ids: Sequence[int]) -> dict[int, Candidate]:
-        query = sql.select(pages.c.id, urls.c.url, pages.c.version, pages.c.private, pages.c.canonical_id)
-        query = query.join(urls, urls.c.id == pages.c.id).where(STANDING)
-        rows = (row for chunk in chunks(ids) for row in self._stores.database.rows(query.where(pages.c.id.in_(chunk))))
-        return {row.id: Candidate(*row) for row in rows}
 
     def _choose(
         self, groups: list[list[Candidate]], same: Callable[[Candidate, Candidate], bool]
@@ -158,21 +139,10 @@ class _Folder:
                 merges[page] = merges[merges[page]]
         stores = self._stores
         answers = stores.writer.write([bulk.delete(stores.cluster.index, page.url, page.version) for page in merges])
-        done = [
-            {"key": page.id, "kept": kept.id, "seen": page.version}
-            for (page, kept), answer in zip(merges.items(), answers, strict=True)
-            if not answer.outdated
-        ]
+        done = {page: kept for (page, kept), answer in zip(merges.items(), answers, strict=True) if not answer.outdated}
         if done:
-            key, move = (
-                sql.bindparam("key", type_=sql.BigInteger),
-                pages.update().values(merged_into=sql.bindparam("kept")),
-            )
-            with stores.database.write() as connection:
-                connection.execute(move.where(pages.c.id == key, pages.c.version == sql.bindparam("seen")), done)
-                connection.execute(move.where(pages.c.merged_into == key), done)
-                connection.execute(signals.delete().where(signals.c.id == key), done)
-            self._graph.fold({row["key"]: row["kept"] for row in done})
+            copies.merged(stores.database, done)
+            self._graph.fold({page.id: kept.id for page, kept in done.items()})
         return len(done)
 
 
@@ -206,8 +176,7 @@ class _Texts:
 def delete_strays(stores: Stores, since: int) -> None:
     """A crawler that died before its commit may have written a document for what the next found to be a copy."""
     cluster = stores.cluster
-    query = sql.select(pages.c.id, urls.c.url, pages.c.version).join(urls, urls.c.id == pages.c.id)
-    for batch in stores.database.scan(query.where(pages.c.merged_into.is_not(None), pages.c.version > since)):
+    for batch in copies.recent_duplicates(stores.database, since):
         versions = {url_identity.document_id(row.url): row.version for row in batch}
         strays = [found["_id"] for found in reading.documents(cluster, cluster.index, list(versions), fields=False)]
         stores.writer.write([bulk.delete_id(cluster.index, stray, versions[stray]) for stray in strays])
@@ -220,22 +189,10 @@ def raise_the_best(stores: Stores, graph: Graph, ranked: Ranking, since: int) ->
 
 
 def _outranked(database: Database, ranked: Ranking, since: int) -> Iterator[dict[str, Candidate]]:
-    """The URLs of indexed pages, each with its better twin."""
-    recent = pages.c.merged_into.is_not(None) & (pages.c.version > since)
-    candidates = sql.select(pages.c.id, urls.c.url, pages.c.version, pages.c.private, pages.c.canonical_id)
-    candidates = candidates.add_columns(pages.c.merged_into, urls.c.body_hash).join(urls, urls.c.id == pages.c.id)
-    candidates = candidates.where(urls.c.supplied == 0, pages.c.id.not_in(sql.select(proposals.c.id)))
-    for homes in database.scan(sql.select(pages.c.merged_into).where(recent).distinct(), _BATCH):
-        ids = [key for (key,) in homes]
-        twins = defaultdict(list)
-        for row in database.rows(candidates.where(recent, pages.c.merged_into.in_(ids))):
-            twins[row.merged_into, row.body_hash].append(Candidate(*row[:5]))
-        better = {}
-        for row in database.rows(candidates.where(STANDING, pages.c.id.in_(ids), urls.c.body_hash.is_not(None))):
-            best = ranked([Candidate(*row[:5]), *twins[row.id, row.body_hash]])[0]
-            if best.id != row.id:
-                better[row.url] = best
-        yield better
+    """The URLs of indexed pages, each with the exact duplicate that has a better URL."""
+    for batch in copies.recent_exact_duplicates(database, since):
+        best = {original: ranked([original, *duplicates])[0] for original, duplicates in batch.items()}
+        yield {original.url: page for original, page in best.items() if page != original}
 
 
 def _raise(stores: Stores, graph: Graph, better: dict[str, Candidate]) -> int:
@@ -248,22 +205,15 @@ def _copy(stores: Stores, graph: Graph, better: dict[str, Candidate], originals:
     answers = stores.writer.write([bulk.put(stores.cluster.index, record) for record in records.values()])
     written = [page for page, answer in zip(records, answers, strict=True) if not any(answer)]
     for chunk in chunks(written):
-        database.execute(
-            *(
-                pages.update()
-                .where(pages.c.id == page.id, pages.c.version == page.version)
-                .values(merged_into=None, **prints.of(records[page])._asdict())
-                for page in chunk
-            )
-        )
+        copies.promoted(database, ((page.id, page.version, prints.of(records[page])) for page in chunk))
         graph.unfold([page.id for page in chunk])
     return len(written)
 
 
 def record_at(database: Database, key: int, url: str, version: int, original: Record) -> Record:
     """The record that reading the page at its own address would have given."""
-    stored = database.rows(sql.select(outlinks).where(outlinks.c.id == key))
-    pairs = (pair for row in stored for pair in zip(links.targets(row), row.kinds, strict=True))
+    stored = links.of_page(database, key)
+    pairs = zip(stored.target_ids(), stored.kinds, strict=True)
     targets = dict.fromkeys(target for target, kind in pairs if kind <= LinkKind.NOFOLLOW)
     addresses = links.addresses(database, targets)
     return replace(
@@ -299,9 +249,5 @@ def unfold(stores: Stores, groups: list[list[Folded]]) -> list[str]:
                 if not any(answer):
                     copies.unfold(stores.database, by_original.pop(url), prints.of(record))
                     unfolded.append(record.url)
-        if left := [page.id for group in by_original.values() for page in group]:
-            for chunk in chunks(left):
-                with stores.database.write() as connection:
-                    copies.forget(connection, chunk)
-            queue.bring_forward_ids(stores.database, left, URGENT)
+        copies.lost(stores.database, [page.id for group in by_original.values() for page in group], Priority.URGENT)
     return unfolded

@@ -1,20 +1,28 @@
-"""The state's account of what the index holds. Each change here follows the index's acknowledgement."""
+"""The state's account of what the index holds: documents, their duplicates and their link signals.
 
+Each change here follows the index's acknowledgement.
+"""
+
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
+import numpy as np
 import sqlalchemy as sql
+from numpy.typing import NDArray
 
+from engine.dedup.preference import Candidate
 from engine.frontier import queue
 from engine.frontier.crawl_results import Fingerprints, Original, Signals
 from engine.frontier.database import Database, changed_by, chunks
 from engine.frontier.tables import facts, outlinks, pages, proposals, signals, urls
 from engine.outcomes import OUTSIDE
+from engine.schedule.order import Priority
 
-# "stale" from any change until a link pass begins, "running" until that pass ends, then "current".
-LINK_PASS = "link pass"
+# "stale" from any change until a post-crawl pass begins, "running" until that pass ends, then "current".
+_PASS = "link pass"
 
 FOLDED = "folded as duplicates"
 # A page with a change under review is not what the index shows, so it is neither folded nor folded into.
@@ -27,7 +35,12 @@ _ORIGINAL = (
     .where(STANDING, urls.c.supplied == 0)
 )
 _ORIGINALS, _ORIGINAL_URLS = pages.alias(), urls.alias()
-_MARK_STALE = facts.update().where(facts.c.name == LINK_PASS, facts.c.value != "stale").values(value="stale")
+_CANDIDATES = sql.select(pages.c.id, urls.c.url, pages.c.version, pages.c.private, pages.c.canonical_id).join(
+    urls, urls.c.id == pages.c.id
+)
+_EARLY = pages.c.learnt_from.is_not(None) & STANDING
+_OUTSIDE_SCOPE = ~urls.c.admitted & urls.c.outcome.in_(OUTSIDE)
+_MARK_STALE = facts.update().where(facts.c.name == _PASS, facts.c.value != "stale").values(value="stale")
 
 
 class Folded(NamedTuple):
@@ -43,6 +56,19 @@ class Folded(NamedTuple):
 
 def mark_stale(connection: sql.Connection) -> None:
     connection.execute(_MARK_STALE)
+
+
+def needs_pass(database: Database) -> bool:
+    return database.fact(_PASS) != "current"
+
+
+def begin_pass(database: Database) -> None:
+    database.store_fact(_PASS, "running")
+
+
+def end_pass(database: Database) -> None:
+    """If anything has changed meanwhile, another pass is still needed."""
+    database.execute(facts.update().where(facts.c.name == _PASS, facts.c.value == "running").values(value="current"))
 
 
 def original(database: Database, key: int, body_hash: int | None) -> Original | None:
@@ -61,13 +87,29 @@ def save_signals(database: Database, connection: sql.Connection, written: Mappin
     database.upsert(connection, signals, rows)
 
 
+def store_signals(database: Database, written: Mapping[int, Signals], *, forgetting: Collection[int] = ()) -> None:
+    with database.write() as connection:
+        save_signals(database, connection, written)
+        if forgetting:
+            forget(connection, forgetting)
+
+
 def forget(connection: sql.Connection, ids: Collection[int]) -> None:
     """The index no longer has these pages, so their next visit reads them afresh."""
     for table in (pages, signals, proposals, outlinks):
         connection.execute(table.delete().where(table.c.id.in_(ids)))
-    connection.execute(urls.update().where(urls.c.id.in_(ids)).values(etag=None, last_modified=None, body_hash=None))
+    queue.drop_validators(connection, urls.c.id.in_(ids))
     release_duplicates(connection, ids)
     mark_stale(connection)
+
+
+def lost(database: Database, ids: Iterable[int], refetch: Priority | None = None) -> None:
+    """The index turns out not to have these pages."""
+    for chunk in chunks(ids):
+        with database.write() as connection:
+            forget(connection, chunk)
+            if refetch is not None:
+                queue.bring_forward(connection, urls.c.id.in_(chunk), refetch)
 
 
 def removed(database: Database, ids: Collection[int]) -> None:
@@ -91,7 +133,8 @@ def release_duplicates(connection: sql.Connection, ids: Collection[int]) -> None
     released = changed_by(connection, pages.delete().where(folded), pages.c.id)
     for chunk in chunks(released):
         connection.execute(proposals.delete().where(proposals.c.id.in_(chunk)))
-        queue.bring_forward(connection, urls.c.id.in_(chunk), afresh=True)
+        queue.drop_validators(connection, urls.c.id.in_(chunk))
+        queue.bring_forward(connection, urls.c.id.in_(chunk))
 
 
 def public_pages(database: Database, hosts: Collection[int]) -> Iterator[list[tuple[str, str | None]]]:
@@ -112,10 +155,120 @@ def versions(database: Database, ids: Collection[int]) -> dict[int, int]:
     return dict(map(tuple, database.rows(sql.select(pages.c.id, pages.c.version).where(pages.c.id.in_(ids)))))
 
 
+def all_versions(database: Database) -> Iterator[NDArray[np.int64]]:
+    """Each document's id, in order, beside the least version that the index should have."""
+    # A proposed rewrite is newer than the index's copy, and rightly so.
+    version = sql.case((pages.c.id.in_(sql.select(proposals.c.id)), 0), else_=pages.c.version)
+    return database.scan_numbers(sql.select(pages.c.id, version).where(pages.c.merged_into.is_(None)))
+
+
+def word_counts(database: Database) -> Iterator[NDArray[np.int64]]:
+    """Each page's id beside its count."""
+    return database.scan_numbers(sql.select(pages.c.id, pages.c.word_count))
+
+
+def count_outside_scope(database: Database) -> tuple[int, int]:
+    """The pages whose URLs the scope now refuses, and how many of them have a document."""
+    query = sql.select(sql.func.count(), sql.func.count().filter(pages.c.merged_into.is_(None)))
+    ((total, documents),) = database.rows(query.join_from(pages, urls, urls.c.id == pages.c.id).where(_OUTSIDE_SCOPE))
+    return total, documents
+
+
+def outside_scope(database: Database) -> Iterator[list[Candidate]]:
+    return database.scan_as(Candidate, _CANDIDATES.where(_OUTSIDE_SCOPE))
+
+
+def hosts_with_early_pages(database: Database) -> list[int]:
+    """An early page was read while its site's profile was still learning what is boilerplate."""
+    return [host for (host,) in database.rows(sql.select(pages.c.host_id).where(_EARLY).distinct())]
+
+
+def early_pages(database: Database, host: int, profile_pages: int) -> list[Candidate]:
+    """Those read when the profile had seen fewer pages than that."""
+    query = _CANDIDATES.where(_EARLY, pages.c.host_id == host, pages.c.learnt_from < profile_pages)
+    return [Candidate(*row) for row in database.rows(query)]
+
+
+def refined(database: Database, written: Iterable[tuple[int, int, Fingerprints]], learnt_from: int | None) -> None:
+    """Each early page that was written again, as its id, version and new fingerprints."""
+    database.execute(*(_rewrite(*page).values(learnt_from=learnt_from) for page in written))
+
+
+def _rewrite(key: int, version: int, new: Fingerprints) -> sql.Update:
+    return pages.update().where(pages.c.id == key, pages.c.version == version).values(**new._asdict())
+
+
 def sources(database: Database, ids: Collection[int]) -> dict[int, str]:
     """For those URLs whose content another has supplied."""
     query = sql.select(urls.c.id, urls.c.via).where(urls.c.id.in_(ids), urls.c.via.is_not(None))
     return dict(map(tuple, database.rows(query)))
+
+
+def hashes(database: Database, of: Literal["body", "text", "sketch"]) -> Iterator[NDArray[np.int64]]:
+    """The id of each page that may be deduplicated, beside its hash. A sketch gives a row for each of its hashes."""
+    column = {"body": urls.c.body_hash, "text": pages.c.text_digest, "sketch": pages.c.sketch}[of]
+    query = sql.select(pages.c.id, column).where(STANDING, column.is_not(None))
+    if of != "sketch":
+        yield from database.scan_numbers(query.join(urls, urls.c.id == pages.c.id))
+        return
+    for batch in database.scan(query, 20_000):
+        ids = np.repeat([row.id for row in batch], [len(row.sketch) // 8 for row in batch])
+        yield np.column_stack([ids, np.frombuffer(b"".join(row.sketch for row in batch), "<i8")])
+
+
+def canonical_hints(database: Database) -> Iterator[dict[int, int]]:
+    """Batches of pages' ids, each with that of the URL which it calls canonical."""
+    query = sql.select(pages.c.id, pages.c.canonical_id).where(STANDING, pages.c.canonical_id.is_not(None))
+    return (dict(map(tuple, batch)) for batch in database.scan(query, 100))
+
+
+def candidates(database: Database, ids: Iterable[int]) -> dict[int, Candidate]:
+    """Those of the pages that may be deduplicated."""
+    rows = (row for chunk in chunks(ids) for row in database.rows(_CANDIDATES.where(STANDING, pages.c.id.in_(chunk))))
+    return {row.id: Candidate(*row) for row in rows}
+
+
+def merged(database: Database, merges: Mapping[Candidate, Candidate]) -> None:
+    """Each key's document has been deleted, as a duplicate of its value."""
+    if rows := [{"key": page.id, "kept": kept.id, "seen": page.version} for page, kept in merges.items()]:
+        key = sql.bindparam("key", type_=sql.BigInteger)
+        move = pages.update().values(merged_into=sql.bindparam("kept"))
+        with database.write() as connection:
+            connection.execute(move.where(pages.c.id == key, pages.c.version == sql.bindparam("seen")), rows)
+            connection.execute(move.where(pages.c.merged_into == key), rows)
+            connection.execute(signals.delete().where(signals.c.id == key), rows)
+
+
+def promoted(database: Database, written: Iterable[tuple[int, int, Fingerprints]]) -> None:
+    """Each duplicate that now has a document of its own, as its id, version and fingerprints."""
+    database.execute(*(_rewrite(*page).values(merged_into=None) for page in written))
+
+
+def duplicate_urls(database: Database, ids: Collection[int], limit: int | None = None) -> dict[int, list[str]]:
+    query = sql.select(pages.c.merged_into, urls.c.url).join(urls, urls.c.id == pages.c.id).limit(limit)
+    found = defaultdict(list)
+    for key, url in database.rows(query.where(pages.c.merged_into.in_(ids), pages.c.merged_into.is_not(None))):
+        found[key].append(url)
+    return {key: sorted(addresses) for key, addresses in found.items()}
+
+
+def recent_duplicates(database: Database, since: int) -> Iterator[list[Candidate]]:
+    """Batches of those with a later version than `since`."""
+    return database.scan_as(Candidate, _CANDIDATES.where(pages.c.merged_into.is_not(None), pages.c.version > since))
+
+
+def recent_exact_duplicates(database: Database, since: int) -> Iterator[dict[Candidate, list[Candidate]]]:
+    """Batches of indexed pages, each with its recent duplicates that have the very same bytes."""
+    recent = pages.c.merged_into.is_not(None) & (pages.c.version > since)
+    query = _CANDIDATES.add_columns(pages.c.merged_into, urls.c.body_hash)
+    query = query.where(urls.c.supplied == 0, pages.c.id.not_in(sql.select(proposals.c.id)))
+    for batch in database.scan(sql.select(pages.c.merged_into).where(recent).distinct(), 50):
+        ids = [key for (key,) in batch]
+        duplicates = defaultdict(list)
+        for row in database.rows(query.where(recent, pages.c.merged_into.in_(ids))):
+            duplicates[row.merged_into, row.body_hash].append(Candidate(*row[:5]))
+        originals = database.rows(query.where(STANDING, pages.c.id.in_(ids), urls.c.body_hash.is_not(None)))
+        yield {Candidate(*row[:5]): duplicates[row.id, row.body_hash] for row in originals}
 
 
 def folded_across_privacy(database: Database) -> list[list[Folded]]:
@@ -124,8 +277,8 @@ def folded_across_privacy(database: Database) -> list[list[Folded]]:
 
 def folded_into_refused(database: Database) -> list[list[Folded]]:
     """The duplicates that stay in scope, of pages that have left it."""
-    refused = _ORIGINAL_URLS.c.due_at.is_(None) & _ORIGINAL_URLS.c.outcome.in_(OUTSIDE)
-    return _folded(database, refused & urls.c.due_at.is_not(None))
+    refused = ~_ORIGINAL_URLS.c.admitted & _ORIGINAL_URLS.c.outcome.in_(OUTSIDE)
+    return _folded(database, refused & urls.c.admitted)
 
 
 def _folded(database: Database, which: sql.ColumnElement[bool]) -> list[list[Folded]]:

@@ -1,4 +1,4 @@
-"""What one visit found, as the pipeline stages hand it on and the ledger stores it."""
+"""What one visit found, as the pipeline stages hand it on and the status updater stores it."""
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -10,6 +10,7 @@ from msgspec import Struct
 from engine.frontier.queue import UrlState
 from engine.model import Link, Record
 from engine.outcomes import Disposition, Outcome
+from engine.schedule.order import Priority
 from engine.schedule.scope import DiscoveredUrl
 from pipelines.extractors.content import Content
 
@@ -51,6 +52,7 @@ class Supply(NamedTuple):
     deleted: tuple[int, ...] = ()  # Names.
     withdraw_before: float | None = None  # Whatever the source has not supplied since then is gone.
     due_at: float | None = None  # Overrides the time of the source's next visit.
+    priority: Priority | None = None  # Makes that visit due at once instead.
     address: str | None = None  # What that visit requests.
     progress: bytes | None = None  # Of a harvest that takes many requests.
     spent: int = 0  # Its share of the site's budget.
@@ -99,6 +101,7 @@ class IndexedDocument:
     canonical_id: int | None
     learnt_from: int | None
     proposed: bool  # It waits for review instead of going straight to the index.
+    needs_javascript: bool
 
 
 class Original(NamedTuple):
@@ -151,4 +154,4 @@ def history(packed: bytes | None) -> list[Event]:
 
 
 def with_event(packed: bytes | None, at: float, result: Disposition) -> bytes:
-    return msgspec.msgpack.encode([*history(packed), (at, *result)][-HISTORY_LENGTH:])
+    return msgspec.msgpack.encode([*history(packed), (at, result.outcome, result.detail)][-HISTORY_LENGTH:])

@@ -7,7 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
+import numpy as np
 import sqlalchemy as sql
+from numpy.typing import NDArray
 from sqlalchemy.dialects import sqlite
 
 from engine.config import Config
@@ -75,6 +77,16 @@ class Database:
             yield batch
             batch = self.rows(query.where(key > batch[-1][0])) if len(batch) == size else []
 
+    def scan_as(
+        self, make: Callable[..., T], query: sql.Select[*tuple[Any, ...]], size: int = 2000
+    ) -> Iterator[list[T]]:
+        """As `scan`, with each row's columns given to `make`."""
+        return ([make(*row) for row in batch] for batch in self.scan(query, size))
+
+    def scan_numbers(self, query: sql.Select[*tuple[Any, ...]]) -> Iterator[NDArray[np.int64]]:
+        """As `scan`, with each batch as an array."""
+        return (np.array(list(map(tuple, batch)), np.int64) for batch in self.scan(query, 20_000))
+
     def stream(self, query: sql.Select[*tuple[Any, ...]], size: int = 2000) -> Iterator[Sequence[Row]]:
         """Batches from one snapshot, for queries that an index other than the key serves."""
         with self.read() as connection:
@@ -96,6 +108,11 @@ class Database:
 
     def set_fact(self, connection: sql.Connection, name: str, value: str) -> None:
         self.upsert(connection, tables.facts, [{"name": name, "value": value}])
+
+    def store_fact(self, name: str, value: str) -> None:
+        """As `set_fact`, in a transaction of its own."""
+        with self.write() as connection:
+            self.set_fact(connection, name, value)
 
     def close(self) -> None:
         self._backend.engine.dispose()

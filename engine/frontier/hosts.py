@@ -1,8 +1,13 @@
-"""Host leases. Only the run that holds a host's lease fetches from it, so one clock keeps its delay."""
+"""Host leases, and what is stored for each host: its turn, robots.txt and site profile.
 
+Only the run that holds a host's lease fetches from it, so one clock keeps its delay.
+"""
+
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from enum import IntEnum
+from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
@@ -10,10 +15,32 @@ from engine import urls as url_identity
 from engine.frontier import runs, tables
 from engine.frontier.database import Database, Row, changed_by, rerun_on_conflict
 from engine.frontier.tables import hosts, profiles, robots, urls
-from engine.schedule.order import URGENT, host_turn
+from engine.schedule.order import Priority
 
 # The roots of the sites that a run crawls, or None for all. Submitted URLs are taken wherever they are.
 Focus = Collection[str] | None
+
+ROBOTS_WANTED = "robots.txt wanted "  # With a host's name, the name of a fact.
+
+_FIRST_IN_QUEUE = (
+    sql.select(urls.c.priority, urls.c.due_at)
+    .where(urls.c.host_id == sql.bindparam("host"), urls.c.admitted)
+    .order_by(urls.c.priority, urls.c.due_at)
+    .limit(1)
+)
+
+
+class HostPriority(IntEnum):
+    """Lowest first. Hosts of one priority take turns by `due_at`. The numbers are stored."""
+
+    URGENT = 0  # A URL has been submitted to it.
+    READY = 1  # It has work now, even for a crawl that began before that work was found.
+    LATER = 2  # It waits for its `due_at`.
+
+
+class StoredRobots(NamedTuple):
+    body: bytes
+    fetched_at: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +69,15 @@ def within(focus: Focus) -> sql.ColumnElement[bool]:
     return hosts.c.name.in_(roots) | hosts.c.root.in_(roots)
 
 
+def is_due(due_by: float) -> sql.ColumnElement[bool]:
+    """Written as one range of the index."""
+    place = sql.tuple_(hosts.c.priority, hosts.c.due_at)
+    return hosts.c.due_at.is_not(None) & (place <= (HostPriority.LATER.value, due_by))
+
+
+_IS_URGENT = hosts.c.due_at.is_not(None) & (hosts.c.priority == HostPriority.URGENT.value)
+
+
 def is_within(lease: Lease, focus: Focus) -> bool:
     return focus is None or lease.name in focus or lease.root in focus
 
@@ -60,8 +96,8 @@ def claim(
     free = sql.select(hosts).where(hosts.c.run_id.is_(None), hosts.c.id.not_in(besides) if besides else sql.true())
     if reserved != ():
         free = free.where(~within(reserved))
-    due = free.where(hosts.c.due_at <= due_by, within(focus)).order_by(hosts.c.due_at).limit(limit)
-    urgent = free.where(hosts.c.due_at == URGENT).limit(100)
+    due = free.where(is_due(due_by), within(focus)).order_by(hosts.c.priority, hosts.c.due_at).limit(limit)
+    urgent = free.where(_IS_URGENT).limit(100)
     if not database.rows(due.limit(min(limit, 1))) and not database.rows(urgent):
         return []
     with database.write(alone=False) as connection:
@@ -77,16 +113,22 @@ def claim(
 
 
 @rerun_on_conflict
-def release(database: Database, run: runs.Run, host: int, due_by: float, not_before: float, **columns: Any) -> None:
+def release(
+    database: Database, run: runs.Run, host: int, due_by: float | None, not_before: float, **columns: Any
+) -> None:
+    """`due_by` is as for `queue.due`. `not_before` is the end of the host's pause, or 0."""
     mine = (hosts.c.id == host) & (hosts.c.run_id == run.id)
     with database.write(alone=False) as connection:
         # The update comes first to lock the row, so a URL that another run adds meanwhile is not overlooked.
         if connection.execute(hosts.update().where(mine).values(run_id=None, abandoned_at=None, **columns)).rowcount:
-            first = connection.scalar(
-                sql.select(sql.func.min(urls.c.due_at)).where(urls.c.host_id == host, urls.c.due_at.is_not(None))
-            )
-            due_at = None if first is None else max(first if first > due_by else host_turn(first), not_before)
-            connection.execute(hosts.update().where(hosts.c.id == host).values(due_at=due_at))
+            first = connection.execute(_FIRST_IN_QUEUE, {"host": host}).first()
+            if first is None:
+                priority, due_at = HostPriority.LATER, None
+            elif not_before or (first.due_at or 0) > (due_by or 0):
+                priority, due_at = HostPriority.LATER, max(first.due_at or 0, not_before)
+            else:
+                priority, due_at = priority_for(first.priority), time.time()
+            connection.execute(hosts.update().where(hosts.c.id == host).values(priority=priority.value, due_at=due_at))
 
 
 def abandon(database: Database, run: runs.Run, keeping: Collection[int] = ()) -> None:
@@ -112,7 +154,7 @@ def fair_share(database: Database, run: runs.Run, focus: Focus, due_by: float, a
     crawlers = 1 + sum(other.focus == run.focus for other in runs.living(database, besides=run))
     if crawlers == 1:
         return at_most
-    due = sql.select(hosts.c.id).where(hosts.c.due_at <= due_by, within(focus)).limit(crawlers * at_most)
+    due = sql.select(hosts.c.id).where(is_due(due_by), within(focus)).limit(crawlers * at_most)
     return max(-(-int(database.scalar(sql.select(sql.func.count()).select_from(due.subquery()))) // crawlers), 1)
 
 
@@ -131,11 +173,13 @@ def note(database: Database, host: int, **columns: Any) -> None:
 
 def take_urgent(database: Database, run: runs.Run) -> Sequence[int]:
     """The hosts of this run to which a URL has been submitted since the last call."""
-    flagged = (hosts.c.due_at == URGENT) & (hosts.c.run_id == run.id)
+    flagged = _IS_URGENT & (hosts.c.run_id == run.id)
     if not database.rows(sql.select(hosts.c.id).where(flagged)):
         return []
     with database.write() as connection:
-        return list(changed_by(connection, hosts.update().where(flagged).values(due_at=1), hosts.c.id))
+        return list(
+            changed_by(connection, hosts.update().where(flagged).values(priority=HostPriority.READY.value), hosts.c.id)
+        )
 
 
 def count_with_others(database: Database, run: runs.Run, focus: Focus) -> int:
@@ -146,11 +190,23 @@ def count_with_others(database: Database, run: runs.Run, focus: Focus) -> int:
     )
 
 
-def wake(connection: sql.Connection, which: sql.ColumnElement[bool], url_due_at: float = 1.0) -> None:
-    due_at = host_turn(url_due_at)
+def priority_for(url_priority: int) -> HostPriority:
+    """Of a host that has such a URL due."""
+    return HostPriority.URGENT if url_priority == Priority.URGENT else HostPriority.READY
+
+
+def wake(connection: sql.Connection, which: sql.ColumnElement[bool], url_priority: Priority = Priority.NEW) -> None:
+    priority = priority_for(url_priority).value
     # A row that is due already is written too, and so locked, or a release under way would overlook the new URL.
-    sooner = sql.case((hosts.c.due_at < due_at, hosts.c.due_at), else_=due_at)
-    connection.execute(hosts.update().where(which).values(due_at=sooner))
+    stays = hosts.c.priority <= priority
+    connection.execute(
+        hosts.update()
+        .where(which)
+        .values(
+            priority=sql.case((stays, hosts.c.priority), else_=priority),
+            due_at=sql.case((stays, hosts.c.due_at), else_=time.time()),
+        )
+    )
 
 
 def wake_slower_than(database: Database, focus: Focus, crawl_delay: float) -> None:
@@ -169,8 +225,9 @@ def save_profile(database: Database, host: int, profile: bytes) -> None:
         database.upsert(connection, profiles, [{"host_id": host, "profile": profile}])
 
 
-def load_robots(database: Database, origin: str) -> Row | None:
-    return next(iter(database.rows(sql.select(robots).where(robots.c.origin == origin))), None)
+def load_robots(database: Database, origin: str) -> StoredRobots | None:
+    rows = database.rows(sql.select(robots.c.body, robots.c.fetched_at).where(robots.c.origin == origin))
+    return StoredRobots(*rows[0]) if rows else None
 
 
 @rerun_on_conflict
@@ -183,16 +240,15 @@ def save_robots(database: Database, origin: str, body: bytes, delay: float) -> N
 
 def want_robots(database: Database, authority: str) -> None:
     """The operator asks that the host's robots.txt be read afresh."""
-    with database.write() as connection:
-        database.set_fact(connection, f"robots.txt wanted {authority}", str(database.now()))
+    database.store_fact(ROBOTS_WANTED + authority, str(database.now()))
 
 
 def robots_wanted_at(database: Database, authority: str) -> float:
-    return float(database.fact(f"robots.txt wanted {authority}") or 0)
+    return float(database.fact(ROBOTS_WANTED + authority) or 0)
 
 
 def any_due(database: Database, focus: Focus, due_by: float) -> bool:
-    return bool(database.rows(sql.select(hosts.c.id).where(hosts.c.due_at <= due_by, within(focus)).limit(1)))
+    return bool(database.rows(sql.select(hosts.c.id).where(is_due(due_by), within(focus)).limit(1)))
 
 
 def _take_away(connection: sql.Connection, which: sql.ColumnElement[bool], now: float) -> None:

@@ -14,11 +14,11 @@ from xxhash import xxh3_64_intdigest
 
 from engine import urls as url_identity
 from engine.frontier import hosts as leases
+from engine.frontier import queue
 from engine.frontier.crawl_results import CrawlResult, Entry, Kind, Part, Supply
 from engine.frontier.database import Database, changed_by, chunks
 from engine.frontier.tables import harvests, hosts, parts, urls
-from engine.outcomes import Outcome
-from engine.schedule import order
+from engine.schedule.order import Priority
 
 _DECODER = msgspec.msgpack.Decoder(Part)
 _OF_URL = sql.select(parts.c.kind, parts.c.source_id, parts.c.part).where(parts.c.id == sql.bindparam("key"))
@@ -95,7 +95,7 @@ def _withdraw(connection: sql.Connection, which: sql.ColumnElement[bool]) -> set
 
 def wake_unbuilt(database: Database) -> None:
     """A URL whose parts changed while it was being visited has lost its place in the queue to that visit."""
-    behind = sql.select(urls.c.id).where(urls.c.supplied != urls.c.built, urls.c.due_at > order.NEW_BEFORE)
+    behind = sql.select(urls.c.id).where(urls.c.supplied != urls.c.built, urls.c.due_at > 0)
     if ids := [key for (key,) in database.rows(behind)]:
         with database.write() as connection:
             touch(connection, ids)
@@ -110,8 +110,13 @@ def _apply(database: Database, connection: sql.Connection, crawled: CrawlResult,
         changed |= _withdraw(connection, mine & parts.c.name.in_(names))
     if supply.withdraw_before is not None:
         changed |= _withdraw(connection, mine & (parts.c.seen_at < supply.withdraw_before))
-    if next_visit := {name: value for name in ("due_at", "address") if (value := getattr(supply, name))}:
-        connection.execute(_BY_KEY.where(urls.c.due_at.is_not(None)), {"key": source, **next_visit})
+    next_visit = {"address": supply.address} if supply.address else {}
+    if supply.priority is not None:
+        next_visit |= queue.at_once(supply.priority, crawled.known.url)
+    elif supply.due_at:
+        next_visit |= queue.revisit_at(supply.due_at)
+    if next_visit:
+        connection.execute(_BY_KEY.where(urls.c.admitted), {"key": source, **next_visit})
     own = {"host_id": crawled.known.host_id}
     if supply.progress:
         database.upsert(
@@ -171,9 +176,7 @@ def _admit_guests(database: Database, connection: sql.Connection, crawled: Crawl
             "via": entry.via,
             "depth": crawled.known.depth,
             "referrer_id": crawled.known.id,
-            "due_at": None if entry.refusal else order.BUILD,
-            "outcome": str(entry.refusal.outcome if entry.refusal else Outcome.QUEUED),
-            "detail": entry.refusal.detail if entry.refusal else "",
+            **(queue.refused(entry.refusal) if entry.refusal else queue.queued(Priority.BUILD)),
         }
         for entry in guests
     ]
@@ -181,12 +184,15 @@ def _admit_guests(database: Database, connection: sql.Connection, crawled: Crawl
 
 
 def touch(connection: sql.Connection, ids: Collection[int]) -> set[int]:
-    due_at = sql.case(
-        (urls.c.due_at.is_(None) | (urls.c.due_at < 1), urls.c.due_at),
-        (urls.c.due_at <= time.time(), order.BUILD_THEN_FETCH),
-        else_=order.BUILD,
+    """Notes that these URLs' parts have changed, and queues them to be built. Returns their hosts."""
+    stays = ~urls.c.admitted | (urls.c.priority < Priority.NEW.value)
+    priority = sql.case(
+        (stays, urls.c.priority),
+        (queue.is_due(time.time()), Priority.BUILD_THEN_FETCH.value),
+        else_=Priority.BUILD.value,
     )
-    touched, woken = urls.update().values(supplied=urls.c.supplied + 1, due_at=due_at), set[int]()
+    touched = urls.update().values(supplied=urls.c.supplied + 1, priority=priority, due_at=None, cost=0)
+    woken = set[int]()
     for chunk in chunks(sorted(ids)):
         woken |= changed_by(connection, touched.where(urls.c.id.in_(chunk)), urls.c.host_id)
     if woken:

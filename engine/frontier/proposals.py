@@ -8,15 +8,15 @@ import msgspec
 import sqlalchemy as sql
 
 from engine.frontier import copies, queue, redirects
+from engine.frontier import hosts as leases
 from engine.frontier.database import Database, chunks
 from engine.frontier.tables import hosts, pages, proposals, urls
 from engine.model import Record
 from engine.outcomes import Outcome
 from engine.removal import holds
-from engine.schedule import order
+from engine.schedule.order import Priority
 from engine.schedule.revisit import DAY, HOUR, LONGEST
 
-REWRITTEN, REPLACED = "rewritten", "replaced by a page with none of its links"
 _PAGE = sql.func.coalesce(pages.c.merged_into, pages.c.id)
 _WITH_URLS = pages.join(urls, urls.c.id == pages.c.id)
 _WITH_PAGES = proposals.join(_WITH_URLS, pages.c.id == proposals.c.id)
@@ -33,7 +33,7 @@ class Change(NamedTuple):
 def hosts_to_review(database: Database, started_at: float, due_by: float) -> list[int]:
     """Those whose turn in the crawl is over, or has gone on for an hour."""
     now = database.now()
-    unfinished = sql.select(hosts.c.id).where(hosts.c.due_at <= due_by)
+    unfinished = sql.select(hosts.c.id).where(leases.is_due(due_by))
     waiting = (
         sql.select(proposals.c.host_id)
         .where(~proposals.c.held | (proposals.c.seen_at >= max(started_at, now - HOUR)))
@@ -54,7 +54,7 @@ def of_host(database: Database, host: int) -> list[holds.Proposal]:
         _PAGE,
         sql.case((proposals.c.record.is_not(None), pages.c.gist)),
         urls.c.target_id,
-        (proposals.c.reason == REPLACED) | pages.c.gist.in_(soft_404),
+        proposals.c.is_replacement | pages.c.gist.in_(soft_404),
         urls.c.failures > 0,
         sql.func.coalesce(urls.c.intact_at, 0.0),
         proposals.c.since,
@@ -88,7 +88,7 @@ def census(database: Database, host: int, folder: str | None = None) -> holds.Ce
         sql.select(pages.c.id, sql.func.coalesce(urls.c.visited_at, 0.0), urls.c.misses > 0, urls.c.failures > 0)
         .select_from(_WITH_URLS)
         .where(pages.c.host_id == host, inside, pages.c.merged_into.is_(None))
-        .where(urls.c.via.is_(None), urls.c.due_at.is_not(None))
+        .where(urls.c.via.is_(None), urls.c.admitted)
     )
     return holds.Census(
         pages=database.scalar(count.where(pages.c.host_id == host, inside)),
@@ -104,7 +104,7 @@ def _lately_lost(database: Database, on_site: sql.ColumnElement[bool], accepted_
     removed = sql.select(sql.func.count(), sql.func.min(urls.c.removed_at)).where(
         on_site,
         urls.c.removed_at >= database.now() - LONGEST,
-        urls.c.due_at.is_not(None),
+        urls.c.admitted,
         urls.c.id.not_in(kept.where(pages.c.id == urls.c.id)),
         urls.c.target_id.is_(None) | urls.c.target_id.not_in(kept.where(pages.c.id == urls.c.target_id)),
         urls.c.intact_at >= accepted_at if accepted_at else sql.true(),
@@ -123,11 +123,11 @@ def hold(database: Database, ids: Collection[int]) -> None:
         if keys := [key for (key,) in database.rows(newly)]:
             with database.write() as connection:
                 connection.execute(proposals.update().where(proposals.c.id.in_(keys)).values(held=True))
-                queue.bring_forward(connection, urls.c.id.in_(keys), database.now() + DAY)
+                queue.revisit_by(connection, urls.c.id.in_(keys), database.now() + DAY)
 
 
 def ask_to_check(database: Database, ids: Collection[int]) -> None:
-    queue.bring_forward_ids(database, ids, order.SAMPLE)
+    queue.bring_forward_ids(database, ids, Priority.SAMPLE)
 
 
 def accept(database: Database, host: int, under_way_at: float) -> None:
@@ -135,7 +135,7 @@ def accept(database: Database, host: int, under_way_at: float) -> None:
     unseen = (urls.c.host_id == host) & urls.c.id.in_(sql.select(pages.c.id).where(pages.c.host_id == host))
     with database.write() as connection:
         connection.execute(hosts.update().where(hosts.c.id == host).values(accepted_at=under_way_at))
-        queue.bring_forward(connection, unseen & (urls.c.visited_at < under_way_at), database.now())
+        queue.revisit_by(connection, unseen & (urls.c.visited_at < under_way_at), database.now())
 
 
 def changes(database: Database, ids: Collection[int]) -> Iterator[list[Change]]:
@@ -155,7 +155,7 @@ def changes(database: Database, ids: Collection[int]) -> Iterator[list[Change]]:
 def standing_removals(database: Database, ids: Collection[int]) -> set[int]:
     """Less those that a visit has withdrawn, and those that a crawl is about to look at again."""
     leased = sql.select(hosts.c.id).where(hosts.c.run_id.is_not(None))
-    revisiting = urls.c.host_id.in_(leased) & urls.c.due_at.is_not(None) & (urls.c.due_at <= database.now())
+    revisiting = urls.c.host_id.in_(leased) & queue.is_due(database.now())
     query = sql.select(proposals.c.id).join(urls, urls.c.id == proposals.c.id)
     return {key for (key,) in database.rows(query.where(urls.c.id.in_(ids), proposals.c.record.is_(None), ~revisiting))}
 
@@ -164,7 +164,7 @@ def rewritten(database: Database, written: Sequence[tuple[int, Record, str]]) ->
     """Each record comes with the index's reason for refusing it, if it did."""
     ids = [key for key, _, _ in written]
     # The state has kept the links of the pages that these replace, and needs a visit to learn the new ones.
-    replaced = database.rows(sql.select(proposals.c.id).where(proposals.c.id.in_(ids), proposals.c.reason == REPLACED))
+    replaced = database.rows(sql.select(proposals.c.id).where(proposals.c.id.in_(ids), proposals.c.is_replacement))
     copies.rebuild(database, [key for (key,) in replaced])
     with database.write() as connection:
         for key, record, refusal in written:

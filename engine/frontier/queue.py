@@ -9,9 +9,10 @@ import sqlalchemy as sql
 from engine.frontier import hosts as leases
 from engine.frontier.database import Database, chunks
 from engine.frontier.tables import hosts, pages, proposals, urls
-from engine.outcomes import OUTAGES, REDIRECTS, Outcome
+from engine.outcomes import OUTAGES, REDIRECTS, Disposition, Outcome
 from engine.removal.evidence import Standing
-from engine.schedule.order import BUILD, BUILD_THEN_FETCH, FIRST, NEW_BEFORE, URGENT
+from engine.schedule import order
+from engine.schedule.order import Priority
 from engine.schedule.scope import Role
 from engine.urls import key
 
@@ -29,7 +30,7 @@ class UrlState(NamedTuple):
     depth: int
     hops: int
     doubtful: bool
-    due_at: float
+    priority: int
     history: bytes | None
     interval: float | None
     misses: int
@@ -66,7 +67,7 @@ class UrlState(NamedTuple):
             "is_outdated",
         )
         values: dict[str, Any] = dict.fromkeys(cls._fields) | dict.fromkeys(zeros, 0)
-        values |= {"id": key(url), "url": url, "due_at": 1.0}
+        values |= {"id": key(url), "url": url, "priority": Priority.NEW}
         return cls(**values)
 
     def under(self, recipe: int, now: float) -> "UrlState":
@@ -80,12 +81,14 @@ class UrlState(NamedTuple):
 
     @property
     def urgent(self) -> bool:
-        return self.due_at == URGENT
+        return self.priority == Priority.URGENT
 
     @property
     def is_in_hand(self) -> bool:
         """Whether this visit builds it from supplied parts, with no request."""
-        return self.supplied > 0 and (self.via is not None or self.due_at in (BUILD, BUILD_THEN_FETCH))
+        return self.supplied > 0 and (
+            self.via is not None or self.priority in (Priority.BUILD, Priority.BUILD_THEN_FETCH)
+        )
 
     @property
     def is_conditional(self) -> bool:
@@ -109,44 +112,86 @@ class UrlState(NamedTuple):
 _INTERRUPTED = urls.c.failing_since.is_not(None) & urls.c.outcome.in_(
     [*OUTAGES, *REDIRECTS, Outcome.REJECTED, Outcome.CODE_ERROR, Outcome.IGNORED]
 )
-_DUE = (
+_QUEUE = (
     sql.select(
         *(urls.c[name] if name in urls.c else pages.c[name] for name in UrlState._fields[:-2]),
         sql.case((proposals.c.id.is_not(None), proposals.c.record.is_(None))),
     )
     .select_from(urls.outerjoin(pages, pages.c.id == urls.c.id).outerjoin(proposals, proposals.c.id == urls.c.id))
-    .where(urls.c.host_id == sql.bindparam("host"), urls.c.due_at.between(sql.bindparam("low"), sql.bindparam("high")))
+    .where(urls.c.host_id == sql.bindparam("host"), urls.c.admitted)
     .where(urls.c.id.not_in(sql.bindparam("busy", expanding=True)))
-    .order_by(urls.c.due_at)
+    .order_by(urls.c.priority, urls.c.due_at, urls.c.cost)
     .limit(sql.bindparam("limit"))
 )
+_AT_ONCE = _QUEUE.where(urls.c.priority < sql.bindparam("before"))
+_REVISITS = _QUEUE.where(urls.c.priority == Priority.REVISIT.value, urls.c.due_at <= sql.bindparam("due_by"))
 
 
-def due(database: Database, host: int, due_by: float, limit: int, busy: Collection[int]) -> list[UrlState]:
-    """New URLs and revisits take turns, so that neither starves the other. Submitted URLs lead."""
+def due(database: Database, host: int, due_by: float | None, limit: int, busy: Collection[int]) -> list[UrlState]:
+    """Submitted URLs lead, and with no `due_by` only they are taken. The rest take turns with the revisits."""
     common = {"host": host, "limit": limit, "busy": list(busy)}
+    before = Priority.FIRST if due_by is None else Priority.REVISIT
     with database.read() as connection:
-        new = connection.execute(_DUE, common | {"low": URGENT, "high": min(NEW_BEFORE, due_by)}).all()
-        old = connection.execute(_DUE, common | {"low": NEW_BEFORE, "high": due_by}).all()
+        new = connection.execute(_AT_ONCE, common | {"before": before.value}).all()
+        old = [] if due_by is None else connection.execute(_REVISITS, common | {"due_by": due_by}).all()
     found = (UrlState(*row) for row in chain.from_iterable(zip_longest(new, old)) if row)
     return sorted(found, key=lambda known: not known.urgent)
 
 
+def is_due(due_by: float) -> sql.ColumnElement[bool]:
+    """Written as one range of each host's part of the index."""
+    return urls.c.admitted & (sql.tuple_(urls.c.priority, urls.c.due_at) <= (Priority.REVISIT.value, due_by))
+
+
+# The columns of `urls` that give a URL its place are written together, from one of these three.
+def at_once(priority: Priority, url: str | None = None) -> dict[str, Any]:
+    """With no `url` to take a cost from, it leads its priority."""
+    cost = order.cost(url, priority) if url else 0.0
+    return {"admitted": True, "priority": priority.value, "due_at": None, "cost": cost}
+
+
+def revisit_at(due_at: float) -> dict[str, Any]:
+    return {"admitted": True, "priority": Priority.REVISIT.value, "due_at": due_at, "cost": 0.0}
+
+
+def refused(refusal: Disposition) -> dict[str, Any]:
+    place = {"admitted": False, "priority": Priority.REVISIT.value, "due_at": None, "cost": 0.0}
+    return place | {"outcome": str(refusal.outcome), "detail": refusal.detail}
+
+
+def queued(priority: Priority, url: str | None = None) -> dict[str, Any]:
+    """The counterpart of `refused`, for a URL that has just been admitted."""
+    return at_once(priority, url) | {"outcome": str(Outcome.QUEUED), "detail": ""}
+
+
 def bring_forward(
-    connection: sql.Connection, which: sql.ColumnElement[bool], due_at: float = FIRST, *, afresh: bool = False
+    connection: sql.Connection, which: sql.ColumnElement[bool], priority: Priority = Priority.FIRST
 ) -> None:
-    """Makes admitted URLs due no later than `due_at`. With `afresh`, they will be read even if they are unchanged."""
-    admitted = which & urls.c.due_at.is_not(None)
-    if afresh:
-        connection.execute(urls.update().where(which).values(etag=None, last_modified=None, body_hash=None))
-    connection.execute(urls.update().where(admitted, urls.c.due_at > due_at).values(due_at=due_at))
-    leases.wake(connection, hosts.c.id.in_(sql.select(urls.c.host_id).where(admitted)), due_at)
+    """Gives admitted URLs that priority, unless theirs is better."""
+    behind = which & urls.c.admitted & (urls.c.priority >= priority.value)
+    connection.execute(urls.update().where(behind).values(at_once(priority)))
+    _wake_hosts_of(connection, which, priority)
 
 
-def bring_forward_ids(database: Database, ids: Iterable[int], due_at: float = FIRST, *, afresh: bool = False) -> None:
+def revisit_by(connection: sql.Connection, which: sql.ColumnElement[bool], due_at: float) -> None:
+    """Makes revisits due no later than that."""
+    connection.execute(urls.update().where(which, urls.c.due_at > due_at).values(due_at=due_at))
+    _wake_hosts_of(connection, which, Priority.REVISIT)
+
+
+def drop_validators(connection: sql.Connection, which: sql.ColumnElement[bool]) -> None:
+    """These URLs will be read even if they are unchanged."""
+    connection.execute(urls.update().where(which).values(etag=None, last_modified=None, body_hash=None))
+
+
+def _wake_hosts_of(connection: sql.Connection, which: sql.ColumnElement[bool], priority: Priority) -> None:
+    leases.wake(connection, hosts.c.id.in_(sql.select(urls.c.host_id).where(which, urls.c.admitted)), priority)
+
+
+def bring_forward_ids(database: Database, ids: Iterable[int], priority: Priority = Priority.FIRST) -> None:
     for chunk in chunks(ids):
         with database.write() as connection:
-            bring_forward(connection, urls.c.id.in_(chunk), due_at, afresh=afresh)
+            bring_forward(connection, urls.c.id.in_(chunk), priority)
 
 
 def reopen(database: Database, focus: leases.Focus, now: float, *, everything: bool) -> None:
@@ -155,11 +200,11 @@ def reopen(database: Database, focus: leases.Focus, now: float, *, everything: b
     # On its own this is answered by the small index of failures. Beside a test of `due_at`, it would read every queue.
     interrupted = urls.c.id.in_(sql.select(urls.c.id).where(_INTERRUPTED, focused).correlate(None))
     with database.write() as connection:
-        bring_forward(connection, focused if everything else interrupted, now)
+        revisit_by(connection, focused if everything else interrupted, now)
         leases.wake(connection, leases.within(focus) & hosts.c.run_id.is_not(None))
 
 
 def count_due(database: Database, focus: leases.Focus, due_by: float) -> int:
     waiting = sql.select(hosts.c.id).where(leases.within(focus), hosts.c.due_at.is_not(None))
-    query = sql.select(sql.func.count()).where(urls.c.host_id.in_(waiting), urls.c.due_at <= due_by)
+    query = sql.select(sql.func.count()).where(urls.c.host_id.in_(waiting), is_due(due_by))
     return int(database.scalar(query))

@@ -1,22 +1,21 @@
 """A run is one crawler process. Its row carries its leases' expiry and its update report.
 
-A run holds all its leases or none. Once they have run out, its term is over: it gives up every host, and whatever
-it fetched in that term is dropped.
+A run holds all its leases or none. Once they have run out, its lease epoch is over: it gives up every host, and
+whatever it fetched in that epoch is dropped.
 """
 
 import socket
 import threading
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 import psutil
 import sqlalchemy as sql
 
-from engine.frontier.database import Database, Row, rerun_on_conflict
+from engine.frontier.database import Database, rerun_on_conflict
 from engine.frontier.tables import pages, runs
 
 # Whoever takes a run's hosts away first sets `alive_until` to 0.
@@ -24,6 +23,21 @@ _RENEW = runs.update().where(runs.c.id == sql.bindparam("run"), runs.c.alive_unt
 # Two threads may renew at once, and the one that commits last may have read the clock first.
 _UNTIL = sql.bindparam("until", type_=sql.Double)
 _RENEW = _RENEW.values(alive_until=sql.case((runs.c.alive_until > _UNTIL, runs.c.alive_until), else_=_UNTIL))
+
+
+class StoredRun(NamedTuple):
+    id: int
+    kind: str
+    process: str
+    focus: int | None
+    started_at: float
+    ended_at: float | None
+    reason: str | None
+    pages: int | None
+    counts: dict[str, int]
+
+
+_STORED = sql.select(*(runs.c[name] for name in StoredRun._fields))
 
 
 class Run:
@@ -48,7 +62,7 @@ class Run:
         return self._database.now() if self.forever else self.started_at
 
     def holds(self, epoch: int) -> bool:
-        """Whether the leases taken in that term still stand. Once false, it stays so."""
+        """Whether the leases taken in that epoch still stand. Once false, it stays so."""
         self._lapsed |= self._database.now() >= self.alive_until
         return epoch == self.epoch and not self._lapsed
 
@@ -106,15 +120,21 @@ def page_count(database: Database) -> int:
     return int(database.scalar(sql.select(PAGE_COUNT)))
 
 
-def living(database: Database, besides: Run | None = None) -> Sequence[Row]:
+def living(database: Database, besides: Run | None = None) -> list[StoredRun]:
     """A run that died on this machine is known to be dead at once. One elsewhere is dead when its lease runs out."""
-    query = sql.select(runs).where(runs.c.ended_at.is_(None), runs.c.alive_until > database.now())
-    others = (run for run in database.rows(query) if not besides or run.id != besides.id)
+    query = _STORED.where(runs.c.ended_at.is_(None), runs.c.alive_until > database.now())
+    others = (StoredRun(*run) for run in database.rows(query) if not besides or run.id != besides.id)
     return [run for run in others if not has_died(run.process)]
 
 
-def is_elsewhere(run: Row) -> bool:
-    return bool(run.process.partition("/")[0].split()[0] != socket.gethostname())
+def latest_crawls(database: Database, limit: int) -> list[StoredRun]:
+    """The newest first."""
+    query = _STORED.where(runs.c.kind == "crawl").order_by(runs.c.started_at.desc()).limit(limit)
+    return [StoredRun(*row) for row in database.rows(query)]
+
+
+def is_elsewhere(run: StoredRun) -> bool:
+    return run.process.partition("/")[0].split()[0] != socket.gethostname()
 
 
 @cache

@@ -9,18 +9,18 @@ import msgspec
 import sqlalchemy as sql
 
 from engine import urls as url_identity
-from engine.frontier import copies, links, parts
+from engine.frontier import copies, links, parts, queue
 from engine.frontier.crawl_results import CrawlResult, ExactDuplicate, IndexedDocument, Signals, Validators, with_event
 from engine.frontier.database import Database, rerun_on_conflict
 from engine.frontier.discovery import Sightings, discovery_for
-from engine.frontier.proposals import REPLACED, REWRITTEN
 from engine.frontier.queue import NAME_ONLY, UrlState
 from engine.frontier.runs import Run
 from engine.frontier.tables import outlinks, pages, proposals, urls
 from engine.model import LinkKind, Record
 from engine.outcomes import GOOD, Outcome
 from engine.removal import evidence
-from engine.schedule import order, revisit
+from engine.schedule import revisit
+from engine.schedule.order import Priority
 from engine.schedule.scope import Admission, DiscoveredUrl, Role
 
 _MAX_REMEMBERED = 200_000
@@ -28,7 +28,7 @@ _NEVER_FOLLOWED = (LinkKind.IMAGE, LinkKind.NOFOLLOW)
 _REFUSED_AT_ITS_TURN = frozenset({Outcome.TRAP, Outcome.BANNED})
 _UPDATE_URL = (
     urls.update()
-    .where(urls.c.id == sql.bindparam("key"), urls.c.due_at.is_not(None))
+    .where(urls.c.id == sql.bindparam("key"), urls.c.admitted)
     .values(
         {
             it: sql.func.coalesce(sql.bindparam(f"new_{it.name}"), it)
@@ -128,9 +128,10 @@ class StatusUpdater:
                 "since": crawled.at,
                 "seen_at": crawled.at,
                 "held": False,
+                "is_replacement": known.id in replaced,
             }
             if copy and copy.proposed:
-                reason = REPLACED if known.id in replaced else REWRITTEN
+                reason = "replaced by a page with none of its links" if known.id in replaced else "rewritten"
                 new.append(row | {"record": msgspec.msgpack.encode(copy.record), "reason": reason})
             elif verdict.remove and known.has_copy and not known.proposed_removal:
                 retired = "failing for too long: " if verdict.standing.failures else ""
@@ -173,7 +174,7 @@ class StatusUpdater:
             if len(remembered) > _MAX_REMEMBERED:
                 remembered.clear()
         for key, row in sightings.rows.items():
-            if row["due_at"] is None:
+            if not row["admitted"]:
                 (self._settled if row["outcome"] == Outcome.OUT_OF_SCOPE else self._refused).add(key)
         if not admission.depth_limit:
             self._settled.update(crawled.known.id for crawled in visits if crawled.result.outcome is not Outcome.TRAP)
@@ -204,7 +205,8 @@ def _replaced(connection: sql.Connection, visits: Sequence[CrawlResult]) -> set[
     return {
         row.id
         for row in stored
-        if row.kinds and set(links.targets(row)).isdisjoint(url_identity.key(link.url) for link in new[row.id])
+        if row.kinds
+        and set(links.Outlinks(*row).target_ids()).isdisjoint(url_identity.key(link.url) for link in new[row.id])
     }
 
 
@@ -214,7 +216,7 @@ def _lost_listings(visits: Sequence[CrawlResult], verdicts: Sequence[evidence.Ve
 
 
 def _url_row(crawled: CrawlResult, verdict: evidence.Verdict) -> dict[str, Any]:
-    known, (outcome, detail) = crawled.known, crawled.result
+    known, outcome, detail = crawled.known, crawled.result.outcome, crawled.result.detail
     validators = crawled.validators or Validators(known.etag, known.last_modified, known.body_hash)
     # A record that is built from stored parts is only as new as they are.
     was_read = (outcome in GOOD or outcome is Outcome.LISTING) and (known.via or not known.is_in_hand)
@@ -226,7 +228,11 @@ def _url_row(crawled: CrawlResult, verdict: evidence.Verdict) -> dict[str, Any]:
         "outcome": str(outcome),
         "detail": detail,
         "visited_at": crawled.at,
-        "due_at": None if outcome in _REFUSED_AT_ITS_TURN else crawled.at + verdict.wait,
+        **(
+            queue.refused(crawled.result)
+            if outcome in _REFUSED_AT_ITS_TURN
+            else queue.revisit_at(crawled.at + verdict.wait)
+        ),
         "history": with_event(known.history, crawled.at, crawled.result),
         "target_id": crawled.target_id,
         "role": int(Role.LISTING if outcome is Outcome.LISTING else Role.PAGE if crawled.copy else known.role),
@@ -245,6 +251,7 @@ def _page_row(known: UrlState, copy: IndexedDocument) -> dict[str, Any]:
         "learnt_from": copy.learnt_from,
         "merged_into": known.merged_into if copy.proposed else None,
         "expires_at": _expiry(copy.record),
+        "needs_javascript": copy.needs_javascript,
         **copy.prints._asdict(),
     }
 
@@ -274,4 +281,4 @@ def _is_counted(crawled: CrawlResult) -> bool:
 
 def _is_a_passed_check(crawled: CrawlResult) -> bool:
     """The page was visited before its time, for a review, and that it is unchanged says nothing of its own pace."""
-    return crawled.known.due_at == order.SAMPLE and crawled.result.outcome is Outcome.UNCHANGED
+    return crawled.known.priority == Priority.SAMPLE and crawled.result.outcome is Outcome.UNCHANGED

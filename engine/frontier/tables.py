@@ -19,6 +19,10 @@ def _counter(name: str) -> Column[int]:
     return Column(name, Integer, nullable=False, server_default="0")
 
 
+def _flag(name: str) -> Column[bool]:
+    return Column(name, Boolean, nullable=False, server_default=sql.false())
+
+
 def _partial(name: str, *columns: Column[Any], where: sql.ColumnElement[bool]) -> Index:
     return Index(name, *columns, sqlite_where=where, postgresql_where=where)
 
@@ -51,7 +55,8 @@ hosts = Table(
     _key("id"),
     Column("name", Text, nullable=False),  # With the port, unless that is the default.
     Column("root", Text, nullable=False),  # The scope root that brought it in.
-    Column("due_at", Double),  # Never later than its first due URL may be fetched.
+    Column("priority", SmallInteger, nullable=False, server_default="2"),  # A `hosts.HostPriority`.
+    Column("due_at", Double),  # When it came to have work, or will. None if it has no admitted URL.
     Column("run_id", Integer),  # The lease.
     Column("abandoned_at", Double),  # Its last holder lost it then, perhaps just after a request.
     Column("server", Text),  # The address and port that its name last led to.
@@ -61,7 +66,7 @@ hosts = Table(
     Column("barren", sql.JSON),
     Column("accepted_at", Double),  # A large change that was under way then has been confirmed, or has lasted.
 )
-_partial("hosts_due", hosts.c.due_at, where=hosts.c.due_at.is_not(None))
+_partial("hosts_due", hosts.c.priority, hosts.c.due_at, where=hosts.c.due_at.is_not(None))
 _partial("hosts_leased", hosts.c.run_id, where=hosts.c.run_id.is_not(None))
 
 profiles = Table("profiles", metadata, _key("host_id"), Column("profile", LargeBinary, nullable=False))
@@ -87,9 +92,12 @@ urls = Table(
     _counter("hops"),
     _counter("inlinks"),  # Counted until the first visit, for the crawl order.
     Column("referrer_id", Hash),
-    Column("doubtful", Boolean, nullable=False, server_default=sql.false()),
+    _flag("doubtful"),
     Column("listed_at", Double),
-    Column("due_at", Double),  # None for a refused URL.
+    Column("admitted", Boolean, nullable=False, server_default=sql.true()),  # Else `outcome` says why not.
+    Column("priority", SmallInteger, nullable=False, server_default="100"),  # An `order.Priority`.
+    Column("due_at", Double),  # The time of a revisit. None at any other priority, and if it is not admitted.
+    Column("cost", Double, nullable=False, server_default="0"),  # Orders new URLs, the lowest first.
     Column("outcome", Text, nullable=False),
     Column("detail", Text, nullable=False, server_default=""),
     Column("visited_at", Double),
@@ -107,11 +115,12 @@ urls = Table(
     Column("added_at", Double),
     Column("intact_at", Double),  # Its last visit that found the page, with no change under review.
     Column("removed_at", Double),
-    _counter("supplied"),  # Changes to its parts.
+    Column("unlinked_at", Double),  # When pruning first found that nothing leads to this refused URL.
+    _counter("supplied"),  # How often its parts have changed.
     _counter("built"),  # That count at its last visit.
     Column("via", Text),  # For a URL that is never requested: its source, whose host and scope it shares.
 )
-Index("urls_queue", urls.c.host_id, urls.c.due_at)
+Index("urls_queue", urls.c.host_id, urls.c.admitted, urls.c.priority, urls.c.due_at, urls.c.cost)
 _partial("urls_unbuilt", urls.c.due_at, where=urls.c.supplied != urls.c.built)
 _partial("urls_guests", urls.c.id, where=urls.c.via.is_not(None))
 _partial("urls_failing", urls.c.host_id, where=urls.c.failing_since.is_not(None))
@@ -130,10 +139,11 @@ pages = Table(
     Column("sketch", LargeBinary),
     Column("canonical_id", Hash),
     _counter("word_count"),
-    Column("private", Boolean, nullable=False, server_default=sql.false()),
+    _flag("private"),
     Column("learnt_from", Integer),  # Pages in the site's profile, if that was not yet settled when this was built.
     Column("merged_into", Hash),
     Column("expires_at", Double),  # Its `unavailable_after`.
+    _flag("needs_javascript"),
 )
 _partial("pages_merged", pages.c.merged_into, where=pages.c.merged_into.is_not(None))
 
@@ -181,7 +191,8 @@ proposals = Table(
     Column("host_id", Hash, nullable=False, index=True),
     Column("record", LargeBinary),  # None proposes removal.
     Column("reason", Text, nullable=False),
+    _flag("is_replacement"),  # The new page has none of the old one's links.
     Column("since", Double, nullable=False),
     Column("seen_at", Double, nullable=False),
-    Column("held", Boolean, nullable=False, server_default=sql.false()),
+    _flag("held"),
 )

@@ -151,9 +151,7 @@ class Import:
         database = self._stores.database
         if known := copies.versions(database, written):
             same = {key: Signals.of(written[key]) for key in known if known[key] == written[key].version}
-            with database.write() as connection:
-                copies.save_signals(database, connection, same)
-                copies.forget(connection, known.keys() - same.keys())
+            copies.store_signals(database, same, forgetting=known.keys() - same.keys())
 
     def _fault(self, message: str) -> None:
         self.counts[FAULTY] += 1

@@ -3,19 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-import sqlalchemy as sql
 
 from engine import urls as url_identity
-from engine.frontier import copies, hosts, queue, runs, seeds
-from engine.frontier.database import chunks
-from engine.frontier.discovery import Sightings, discovery_for
-from engine.frontier.tables import linked, pages, proposals, urls
+from engine.frontier import copies, discovery, links, runs, seeds
 from engine.index import reading, schema
 from engine.index.cluster import Json
 from engine.index.documents import linked_alias
 from engine.index.migration import upgrade_under_lock
-from engine.outcomes import Outcome
-from engine.schedule.scope import DiscoveredUrl
+from engine.schedule.order import Priority
 from engine.stores import Stores
 
 _INDEX = "index uuid"
@@ -23,7 +18,7 @@ _LONGEST_URL = 8000
 
 
 def reconcile(stores: Stores) -> bool:
-    """Returns whether the two had to be compared. The caller holds the UPKEEP lock."""
+    """Returns whether the two had to be compared. The caller holds the MAINTENANCE lock."""
     cluster, database = stores.cluster, stores.database
     upgrade_under_lock(stores)
     index = schema.ensure(cluster)
@@ -34,22 +29,15 @@ def reconcile(stores: Stores) -> bool:
     differ = index.uuid != database.fact(_INDEX) or surplus < 0 or (surplus > 0 and not runs.living(database))
     if differ:
         _compare(stores)
-    known_linked = database.scalar(sql.select(sql.func.count()).select_from(linked))
-    lost_linked = reading.count(cluster, linked_alias(cluster.index)) < known_linked
-    with database.write() as connection:
-        database.set_fact(connection, _INDEX, index.uuid)
-        if lost_linked:
-            connection.execute(linked.update().values(digest=0))
-            copies.mark_stale(connection)
+    if reading.count(cluster, linked_alias(cluster.index)) < links.count_link_only(database):
+        links.lost_link_only(database)
+    database.store_fact(_INDEX, index.uuid)
     return differ
 
 
 def _compare(stores: Stores) -> None:
     database = stores.database
-    # A proposed rewrite is newer than the index's copy, and rightly so.
-    version = sql.case((pages.c.id.in_(sql.select(proposals.c.id)), 0), else_=pages.c.version)
-    batches = database.scan(sql.select(pages.c.id, version).where(pages.c.merged_into.is_(None)))
-    ids, versions = np.concatenate([np.array([(-1, 0)]), *(np.array(batch, np.int64) for batch in batches)]).T.copy()
+    ids, versions = np.concatenate([np.array([(-1, 0)]), *copies.all_versions(database)]).T.copy()
     present = ids < 0
     reading.refresh(stores.cluster, stores.cluster.index)
     for hits in reading.scan(stores.cluster, stores.cluster.index, ["url", "private"], largest=_LONGEST_URL):
@@ -60,34 +48,10 @@ def _compare(stores: Stores) -> None:
         _adopt(stores, [hit for hit, is_known in zip(hits, known, strict=True) if not is_known])
     if lost := int(np.count_nonzero(~present)):
         stores.say(f"The index lacks {lost:,} pages that were crawled. They will be fetched again.")
-    for chunk in chunks(map(int, ids[~present])):
-        with database.write() as connection:
-            copies.forget(connection, chunk)
-            queue.bring_forward(connection, urls.c.id.in_(chunk), 1.0)
+    copies.lost(database, map(int, ids[~present]), Priority.NEW)
 
 
 def _adopt(stores: Stores, hits: Sequence[Json]) -> None:
-    """Those in scope are visited, so a page that has gone is still removed. The others are left alone."""
-    if not hits:
-        return
-    database = stores.database
-    sightings = Sightings(
-        seeds.load_admission(database, stores.config), (DiscoveredUrl(hit["_source"]["url"]) for hit in hits)
-    )
-    for row in sightings.rows.values():
-        if row["due_at"] is None and row["outcome"] != Outcome.BANNED:
-            row.update(outcome=str(Outcome.ORPHAN), detail="no seed covers it")
-    rows = [
-        {
-            "id": url_identity.key(source["url"]),
-            "host_id": hosts.host_id(url_identity.authority(source["url"])),
-            "version": version,
-            "private": source.get("private", False),
-            "merged_into": None,
-        }
-        for source, version in ((hit["_source"], hit["_version"]) for hit in hits)
-    ]
-    with database.write() as connection:
-        discovery_for(database).store(connection, sightings)
-        database.upsert(connection, pages, rows)
-        queue.bring_forward(connection, urls.c.id.in_(sightings.rows), database.now() - 60, afresh=True)
+    if hits:
+        documents = ((hit["_source"]["url"], hit["_version"], hit["_source"].get("private", False)) for hit in hits)
+        discovery.adopt(stores.database, seeds.load_admission(stores.database, stores.config), documents)

@@ -10,14 +10,12 @@ from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
-import sqlalchemy as sql
 from numpy.typing import ArrayLike, NDArray
 
 from engine.frontier import links
-from engine.frontier.database import Database, Row
-from engine.frontier.tables import outlinks, pages, urls
+from engine.frontier.database import Database
+from engine.frontier.links import Outlinks
 from engine.model import LinkKind
-from engine.outcomes import LINKED_ONLY
 from engine.schedule.scope import MAX_REDIRECTS
 
 Places = NDArray[np.int32]
@@ -28,7 +26,7 @@ _MAX_IN_MEMORY = 200_000
 class Links(NamedTuple):
     """The stored links of some pages, side by side."""
 
-    rows: Sequence[Row]
+    rows: Sequence[Outlinks]
     sources: Places
     targets: Places
     kinds: NDArray[np.uint8]
@@ -39,18 +37,11 @@ class Graph:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        query = sql.select(
-            urls.c.id,
-            sql.func.coalesce(pages.c.merged_into, sql.case((pages.c.id.is_(None), urls.c.target_id)), urls.c.id),
-            sql.case((pages.c.id.is_(None), 0), (pages.c.merged_into.is_(None), 1), else_=2),
-            sql.case((pages.c.private, 1), else_=0),
-            sql.case((pages.c.id.is_(None) & urls.c.outcome.in_(LINKED_ONLY), 1), else_=0),
-        ).outerjoin(pages, pages.c.id == urls.c.id)
-        batches = (np.array(list(map(tuple, batch)), np.int64) for batch in database.scan(query, 20_000))
-        ids, leads_to, copy, private, linked_only = np.concatenate([np.array([(-1, -1, 0, 0, 0)]), *batches]).T
+        nodes = np.concatenate([np.array([(-1, -1, 0, 0, 0, 0)]), *links.nodes(database)])
+        ids, leads_to, is_indexed, is_duplicate, private, linked_only = nodes.T
         self.ids = ids.copy()
-        self.indexed: NDArray[np.bool_] = copy == 1
-        self.folded: NDArray[np.bool_] = copy == 2
+        self.indexed: NDArray[np.bool_] = is_indexed == 1
+        self.folded: NDArray[np.bool_] = is_duplicate == 1
         self.private: NDArray[np.bool_] = private == 1
         self.linked_only: NDArray[np.bool_] = linked_only == 1
         # Where a link to each URL ends up, past redirects and duplicates.
@@ -76,13 +67,12 @@ class Graph:
     def inlinks(self) -> NDArray[np.int32]:
         """Links to each very URL, from duplicates too, so that the count does not depend on what was folded first."""
         counts = np.zeros(len(self.ids), np.int32)
-        for batch in self._database.scan(sql.select(outlinks.c.id, outlinks.c.targets), 500):
-            np.add.at(counts, self.places(np.frombuffer(b"".join(row.targets for row in batch), "<i8")), 1)
+        for batch in links.of_all_pages(self._database):
+            np.add.at(counts, self.places(links.targets_of(batch)), 1)
         return counts
 
     def links(self, *, texts: bool = False) -> Iterator[Links]:
-        columns = [outlinks.c.id, outlinks.c.targets, outlinks.c.kinds, *([outlinks.c.texts] if texts else [])]
-        for batch in self._database.scan(sql.select(*columns), 500):
+        for batch in links.of_all_pages(self._database, texts=texts):
             places = self.places([row.id for row in batch])
             # A duplicate's links would vote twice.
             kept = (places != 0) & ~self.folded[places]
@@ -90,7 +80,7 @@ class Graph:
             yield Links(
                 rows,
                 np.repeat(places[kept], np.array([len(row.kinds) for row in rows], np.int64)),
-                self.home[self.places(np.frombuffer(b"".join(row.targets for row in rows), "<i8"))],
+                self.home[self.places(links.targets_of(rows))],
                 np.frombuffer(b"".join(row.kinds for row in rows), np.uint8),
             )
 
@@ -108,6 +98,7 @@ class Graph:
 
 def by_target(graph: Graph, ignored: NDArray[np.bool_]) -> Iterator[tuple[int, tuple[str, ...]]]:
     """Each linked URL's place, in order, with its texts, the most used first. `ignored` pages have no say."""
+    # A scratch file, which sorts more texts than fit in memory. It is no part of the crawl state.
     with closing(sqlite3.connect("")) as spill:
         spill.execute("CREATE TABLE uses (target INTEGER, text TEXT, count INTEGER)")
         for counts in _counted(graph, ignored):
@@ -126,7 +117,7 @@ def _counted(graph: Graph, ignored: NDArray[np.bool_]) -> Iterator[Counter[tuple
         wanted &= (
             (kinds != LinkKind.NOFOLLOW) & (kinds != LinkKind.FEED) & (graph.private[targets] | ~graph.private[sources])
         )
-        texts = compress(chain.from_iterable(map(links.texts, rows)), wanted.tolist())
+        texts = compress(chain.from_iterable(map(Outlinks.link_texts, rows)), wanted.tolist())
         counts.update(zip(targets[wanted].tolist(), texts, strict=True))
         if len(counts) > _MAX_IN_MEMORY:
             yield counts

@@ -7,15 +7,13 @@ from itertools import groupby
 
 import msgspec
 import numpy as np
-import sqlalchemy as sql
 from numpy.typing import NDArray
 
 from engine import urls as url_identity
 from engine.dedup.prints import signed_hash
-from engine.frontier import copies
+from engine.frontier import copies, links
 from engine.frontier.crawl_results import Signals
 from engine.frontier.database import chunks
-from engine.frontier.tables import linked, pages, urls
 from engine.index import bulk, reading
 from engine.index.documents import linked_alias, linked_source
 from engine.links import farms
@@ -62,14 +60,11 @@ def _changed_pages(
 ) -> dict[int, Signals]:
     ids = {int(graph.ids[place]): place for place in places if graph.indexed[place]}
     stored = copies.load_signals(stores.database, ids)
-    folded: dict[int, list[str]] = defaultdict(list)
-    query = sql.select(pages.c.merged_into, urls.c.url).join(urls, urls.c.id == pages.c.id)
-    for key, url in stores.database.rows(query.where(pages.c.merged_into.in_(ids), pages.c.merged_into.is_not(None))):
-        folded[key].append(url)
+    folded = copies.duplicate_urls(stores.database, ids)
     changed = {}
     for key, place in ids.items():
         old = stored.get(key, Signals())
-        duplicates = tuple(sorted(folded[key])[:_MAX_DUPLICATES])
+        duplicates = tuple(folded.get(key, [])[:_MAX_DUPLICATES])
         new = Signals(texts.get(place, ()), stored_rank(float(rank[place]), old.rank), duplicates, bool(farmed[place]))
         if new[1:] != old[1:] or sorted(new.anchors) != sorted(old.anchors):
             changed[key] = new
@@ -78,48 +73,42 @@ def _changed_pages(
 
 def _write_pages(stores: Stores, changed: dict[int, Signals]) -> int:
     database = stores.database
-    ids = {url: key for key, url in database.rows(sql.select(urls.c.id, urls.c.url).where(urls.c.id.in_(changed)))}
+    ids = {url: key for key, url in links.addresses(database, changed).items()}
     written: dict[int, Signals] = {}
     for records in reading.record_batches(stores.cluster, ids):
         items = [bulk.put(stores.cluster.index, changed[ids[url]].onto(record)) for url, record in records.items()]
         answers = zip(records, stores.writer.write(items), strict=True)
         written |= {ids[url]: changed[ids[url]] for url, answer in answers if not any(answer)}
-    with database.write() as connection:
-        copies.save_signals(database, connection, written)
+    copies.store_signals(database, written)
     return len(written)
 
 
 def _write_linked(stores: Stores, graph: Graph, places: range, texts: Texts) -> int:
     database, alias = stores.database, linked_alias(stores.cluster.index)
     wanted = {int(graph.ids[place]): texts[place] for place in texts if graph.linked_only[place]}
-    here = urls.c.id.between(int(graph.ids[places[0]]), int(graph.ids[places[-1]]))
-    query = sql.select(urls.c.id, urls.c.url, urls.c.outcome, linked.c.digest).outerjoin(
-        linked, linked.c.id == urls.c.id
-    )
-    items, kept, dropped = [], [], []
-    for key, url, outcome, stored in database.rows(query.where(here)):
+    first, last = int(graph.ids[places[0]]), int(graph.ids[places[-1]])
+    items, kept, dropped = [], {}, []
+    for key, url, outcome, stored in links.link_only_digests(database, first, last):
         if key in wanted:
             digest = signed_hash(msgspec.msgpack.encode([sorted(wanted[key]), outcome]))
             if digest != stored:
                 source = linked_source(url, wanted[key], 1.0, image=outcome == Outcome.IMAGE, private=False)
                 items.append(bulk.put_source(alias, url_identity.document_id(url), source))
-                kept.append({"id": key, "digest": digest})
+                kept[key] = digest
         elif stored is not None:
             items.append(bulk.delete(alias, url))
             dropped.append(key)
     if items:
         stores.writer.write(items)
-        with database.write() as connection:
-            database.upsert(connection, linked, kept)
-            connection.execute(linked.delete().where(linked.c.id.in_(dropped)))
+        links.store_link_only(database, kept, dropped)
     return 0
 
 
 def _farmed(stores: Stores, graph: Graph) -> NDArray[np.bool_]:
     words = np.zeros(len(graph.ids), np.int32)
-    for batch in stores.database.scan(sql.select(pages.c.id, pages.c.word_count), 20_000):
-        words[graph.places([row.id for row in batch])] = [row.word_count for row in batch]
-    links: dict[int, set[int]] = defaultdict(set)
+    for batch in copies.word_counts(stores.database):
+        words[graph.places(batch[:, 0])] = batch[:, 1]
+    thin_pages: dict[int, set[int]] = defaultdict(set)
     vouched_for, room = np.zeros(len(graph.ids), np.bool_), _MAX_FARM_LINKS
     for sources, targets in graph.votes():
         _, inverse, degrees = np.unique(sources, return_inverse=True, return_counts=True)
@@ -128,7 +117,7 @@ def _farmed(stores: Stores, graph: Graph) -> NDArray[np.bool_]:
         vouched_for[targets[~thin]] = True
         room -= int(thin.sum())
         for source, target in zip(sources[thin].tolist(), targets[thin].tolist(), strict=True) if room > 0 else ():
-            links[source].add(target)
+            thin_pages[source].add(target)
     farmed = np.zeros(len(graph.ids), np.bool_)
-    farmed[list(farms.members(links, (page for page in links if vouched_for[page])))] = True
+    farmed[list(farms.members(thin_pages, (page for page in thin_pages if vouched_for[page])))] = True
     return farmed

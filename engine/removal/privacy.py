@@ -37,8 +37,7 @@ def hide_unpublished(stores: Stores, scope: Scope, is_private: Callable[[str], b
         reading.refresh(cluster, cluster.index)
     if hidden or afresh:
         maintenance.settle(stores)  # Public pages must not name the hidden ones as duplicates, or keep their link text.
-    with database.write() as connection:
-        database.set_fact(connection, _APPLIED, version)
+    database.store_fact(_APPLIED, version)
 
 
 def _hide(stores: Stores, addresses: Collection[str]) -> int:

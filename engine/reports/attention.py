@@ -4,14 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import sqlalchemy as sql
-
 from engine.config import FILE_NAME
 from engine.frontier import hosts as leases
 from engine.frontier import redirects
-from engine.frontier.database import Database, Row
-from engine.frontier.tables import hosts, pages, proposals, urls
-from engine.outcomes import GOOD, Disposition, Outcome
+from engine.frontier.database import Database
+from engine.frontier.redirects import StoredUrl
+from engine.outcomes import GOOD, Outcome
 from engine.reports.why import moment
 from engine.schedule import landings
 from engine.schedule.politeness import PATIENCE
@@ -45,18 +43,16 @@ def seed_problems(database: Database, seeds: Sequence[str], *, finished: bool) -
 
 
 def lines(database: Database, focus: leases.Focus) -> Iterator[str]:
-    held = sql.select(hosts.c.name, sql.func.count()).join(proposals, proposals.c.host_id == hosts.c.id)
-    for name, count in database.rows(held.where(proposals.c.held).group_by(hosts.c.name).limit(_MAX_LINES)):
+    for name, count in redirects.held_by_host(database, _MAX_LINES).items():
         yield (
             f"Held: {count:,} pages of {name} would go or be overwritten. "
             f"See `pardosa status {name}`; `pardosa confirm {name}` applies it."
         )
-    paused = leases.within(focus) & (hosts.c.next_allowed_at > database.now() + PATIENCE / 2)
-    for name, until in database.rows(sql.select(hosts.c.name, hosts.c.next_allowed_at).where(paused).limit(_MAX_LINES)):
+    for name, until in redirects.paused_hosts(database, focus, database.now() + PATIENCE / 2, _MAX_LINES).items():
         yield f"{name} has asked us to wait until {moment(until):%Y-%m-%d %H:%M} UTC, by Retry-After or Crawl-delay."
 
 
-def _cause(row: Row, seed: str) -> str:
+def _cause(row: StoredUrl, seed: str) -> str:
     if row.outcome == Outcome.LOGIN_WALL or landings.is_sign_on(row.url, seed):
         return f"is a login wall. Give the site a login in {FILE_NAME}, or mend the one that it has"
     if row.target_id:
@@ -71,11 +67,10 @@ def _cause(row: Row, seed: str) -> str:
         return "is forbidden by robots.txt" + (remedy if re.search(r"oai|[?&]verb=", row.url, re.IGNORECASE) else "")
     if row.outcome == Outcome.LISTING:
         return "is a listing that has led to no page in scope. A wider scope may help"
-    return f"gave no page: {Disposition(Outcome(row.outcome), row.detail)}"
+    return f"gave no page: {row.result}"
 
 
-def _has_led_to_a_page(database: Database, row: Row) -> bool:
+def _has_led_to_a_page(database: Database, row: StoredUrl) -> bool:
     if row.outcome == Outcome.LISTING:
-        return bool(database.rows(sql.select(pages.c.id).limit(1)))  # Its entries may be anywhere.
-    query = sql.select(pages.c.id).join(urls, urls.c.id == pages.c.id).where(pages.c.host_id == row.host_id)
-    return bool(database.rows(query.where((urls.c.referrer_id == row.id) | (row.outcome == Outcome.NOINDEX)).limit(1)))
+        return redirects.has_page(database)  # Its entries may be anywhere.
+    return redirects.has_page(database, host=row.host_id, found_on=None if row.outcome == Outcome.NOINDEX else row.id)

@@ -2,14 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-import sqlalchemy as sql
 from msgspec import Struct
 
-from engine.frontier import links
+from engine.frontier import links, redirects
 from engine.frontier.database import Database, chunks
-from engine.frontier.tables import urls
-from engine.outcomes import BROKEN, Disposition, Outcome
-from engine.reports.health import on_site
 from engine.schedule.scope import MAX_REDIRECTS
 
 MAX_HOLDERS = 1000
@@ -24,15 +20,13 @@ class BrokenLink(Struct, frozen=True):
 
 def broken_links(database: Database, site: str | None = None) -> list[BrokenLink]:
     """Links to URLs of the site that are gone, or that redirect to one that is."""
-    query = sql.select(urls.c.id, urls.c.url, urls.c.outcome, urls.c.detail, urls.c.target_id)
-    missing = database.rows(query.where(urls.c.outcome.in_(BROKEN), on_site(urls, site)))
-    problems = {row.id: (row.url, str(Disposition(Outcome(row.outcome), row.detail))) for row in missing}
-    moved = database.rows(query.where(urls.c.target_id.is_not(None), on_site(urls, site))) if problems else []
+    problems = {key: (url, str(result)) for key, (url, result) in redirects.broken(database, site).items()}
+    moved = redirects.redirecting(database, site) if problems else []
     for _ in range(MAX_REDIRECTS):
         problems |= {
-            row.id: (row.url, f"redirects to {problems[row.target_id][0]}, which is broken")
-            for row in moved
-            if row.target_id in problems
+            key: (url, f"redirects to {problems[target][0]}, which is broken")
+            for key, url, target in moved
+            if target in problems
         }
     holders = {
         key: it

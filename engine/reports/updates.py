@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import sqlalchemy as sql
-
+from engine.frontier import runs
 from engine.frontier.database import Database
-from engine.frontier.tables import runs
 from engine.outcomes import FAILED
 
 HEADLINE = ("added", "changed", "unchanged", "removed", "failed")
@@ -28,7 +26,7 @@ def update_report(counts: Mapping[str, int]) -> dict[str, int]:
 
 def recent_runs(database: Database, limit: int) -> list[RunReport]:
     """The oldest first."""
-    rows = database.rows(sql.select(runs).where(runs.c.kind == "crawl").order_by(runs.c.started_at.desc()).limit(limit))
+    rows = runs.latest_crawls(database, limit)
     return [
         RunReport(row.id, row.started_at, row.ended_at, row.reason, row.pages, update_report(row.counts), row.counts)
         for row in reversed(rows)

@@ -3,15 +3,14 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 
-import sqlalchemy as sql
 from msgspec import Struct
 
 from engine import urls as url_identity
 from engine.errors import PardosaError
-from engine.frontier import crawl_results, hosts, links, redirects, seeds
-from engine.frontier.database import Database, Row
+from engine.frontier import copies, crawl_results, hosts, links, redirects, seeds
+from engine.frontier.database import Database
 from engine.frontier.queue import NAME_ONLY
-from engine.frontier.tables import pages, proposals
+from engine.frontier.redirects import StoredUrl
 from engine.index import reading
 from engine.model import Record
 from engine.outcomes import GOOD, MISSING, Disposition, Outcome
@@ -69,10 +68,8 @@ def explain(stores: Stores, typed: str) -> Explanation:
     if row is None:
         summary = f"Never seen: no crawled page or sitemap links to it. {_prospect(decision, robots, url)}"
         return Explanation(url=url, summary=summary, seen=False, in_index=in_index, scope=rules, robots=robots)
-    folded = [
-        each for (each,) in database.rows(sql.select(pages.c.id).where(pages.c.merged_into == key).limit(_MAX_LISTED))
-    ]
-    names = links.addresses(database, {*folded, *filter(None, (row.referrer_id, row.target_id, row.merged_into))})
+    related = (row.referrer_id, row.target_id, row.merged_into)
+    names = dict[int | None, str](links.addresses(database, {*filter(None, related)}).items())
     holders = links.holders(database, [key], _MAX_LISTED).get(key, links.Holders(0, []))
     pending = _pending(database, key)
     return Explanation(
@@ -90,10 +87,10 @@ def explain(stores: Stores, typed: str) -> Explanation:
         linked_from_count=holders.total,
         redirects_to=None if row.outcome == Outcome.ANNEX else names.get(row.target_id),
         merged_into=names.get(row.target_id if row.outcome == Outcome.ANNEX else row.merged_into),
-        duplicates=sorted(names[each] for each in folded),
+        duplicates=copies.duplicate_urls(database, [key], _MAX_LISTED).get(key, []),
         demoted_for=_demotions(record),
         pending=pending,
-        next_due_at=None if row.due_at is None else moment(max(row.due_at, database.now())),
+        next_due_at=moment(max(row.due_at or 0, database.now())) if row.admitted else None,
         history=[Fetch(moment(at), outcome, detail) for at, outcome, detail in crawl_results.history(row.history)],
     )
 
@@ -113,8 +110,8 @@ def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(round(seconds), UTC)
 
 
-def _summary(row: Row, merged_into: str | None, in_index: bool | None, pending: str | None) -> str:
-    result = Disposition(Outcome(row.outcome), row.detail)
+def _summary(row: StoredUrl, merged_into: str | None, in_index: bool | None, pending: str | None) -> str:
+    result = row.result
     if merged_into:
         return f"A duplicate: it is in the index as {merged_into}"
     if row.outcome == Outcome.ANNEX:
@@ -135,11 +132,12 @@ def _summary(row: Row, merged_into: str | None, in_index: bool | None, pending: 
 
 
 def _pending(database: Database, key: int) -> str | None:
-    query = sql.select(proposals.c.record.is_(None), proposals.c.reason, proposals.c.held).where(proposals.c.id == key)
-    for is_removal, reason, held in database.rows(query):
-        change = f"Its removal ({reason})" if is_removal else "Its new text"
-        return f"{change} is held: see `pardosa status`." if held else f"{change} waits for its site's crawl to end."
-    return None
+    if (pending := redirects.pending_change(database, key)) is None:
+        return None
+    change = f"Its removal ({pending.reason})" if pending.is_removal else "Its new text"
+    return (
+        f"{change} is held: see `pardosa status`." if pending.held else f"{change} waits for its site's crawl to end."
+    )
 
 
 def _robots(database: Database, scope: Scope, url: str) -> str:

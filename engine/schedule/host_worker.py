@@ -16,7 +16,7 @@ from engine.frontier import hosts
 from engine.frontier.queue import UrlState
 from engine.frontier.runs import Run
 from engine.outcomes import Disposition, Outcome
-from engine.schedule import order, politeness
+from engine.schedule import politeness
 from engine.schedule.fetcher import Fetcher, request_for
 from engine.schedule.jobs import CookieChecks, Job, Jobs, Retries
 from engine.schedule.outbox import Handoff, Outbox
@@ -116,7 +116,7 @@ class HostWorker:
             return lambda: None
         wait, database, save = self._throttle.remaining(), self._stores.database, self._saving()
         allowed_at, due_by = self._now() + max(wait, 0), self._due_by()
-        not_before = allowed_at - politeness.PATIENCE / 2 if wait > politeness.PATIENCE / 2 else order.URGENT
+        not_before = allowed_at - politeness.PATIENCE / 2 if wait > politeness.PATIENCE / 2 else 0.0
         if self._robots.is_parked:
             not_before = min(not_before, self._robots.next_reading())
 
@@ -140,8 +140,8 @@ class HostWorker:
 
         return save
 
-    def _due_by(self) -> float:
-        return self._services.run.due_by() if hosts.is_within(self.lease, self._sites.focus) else order.URGENT
+    def _due_by(self) -> float | None:
+        return self._services.run.due_by() if hosts.is_within(self.lease, self._sites.focus) else None
 
     def _under_todays_recipe(self, known: UrlState) -> UrlState:
         return known.under(recipe(self._sites.seed_of(known.via or known.url), self._services.user_code), self._now())

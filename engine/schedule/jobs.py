@@ -14,7 +14,7 @@ from engine.fetch.headers import header, location, redirect_target
 from engine.fetch.logins import Headers
 from engine.frontier import queue, redirects
 from engine.frontier.queue import UrlState
-from engine.outcomes import REDIRECTS, TRANSIENT, Disposition, Outcome
+from engine.outcomes import NAMED_RULES, REDIRECTS, TRANSIENT, Disposition, Outcome
 from engine.schedule import landings, politeness
 from engine.schedule.scope import Seed
 from engine.schedule.sites import Sites
@@ -61,7 +61,7 @@ class Jobs:
     def is_dry(self) -> bool:
         return not self._ahead and not self._state_has_more
 
-    async def peek(self, due_by: float, read_ahead: int) -> Job | None:
+    async def peek(self, due_by: float | None, read_ahead: int) -> Job | None:
         while not self._ahead and self._state_has_more:
             limit, taken, database = (
                 _IN_HAND_AT_ONCE if self._in_hand else read_ahead,
@@ -229,9 +229,7 @@ class CookieChecks:
         if urls.origin(target) != urls.origin(source) or sites.logins.for_page(target) != sites.logins.for_page(source):
             return False
         refusal = sites.scope.decide(urls.identity(target))
-        return not (
-            isinstance(refusal, Disposition) and (refusal.outcome is Outcome.BANNED or "exclude" in refusal.detail)
-        )
+        return not (isinstance(refusal, Disposition) and refusal.rule in NAMED_RULES)
 
     async def _is_a_check(self, job: Job, answer: Response, target: str, login: Headers) -> bool:
         """An ordinary redirect is left to the frontier, so that its target is asked for once."""

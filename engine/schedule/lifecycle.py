@@ -8,8 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-import sqlalchemy as sql
-
 from engine import config as configuration
 from engine import maintenance
 from engine.config import FILE_NAME, ScopeName, Site
@@ -21,14 +19,13 @@ from engine.fetch.proxy import Proxy
 from engine.frontier import discovery, hosts, queue, redirects, reservations, runs, seeds
 from engine.frontier.database import Database, StateError
 from engine.frontier.runs import Run
-from engine.frontier.tables import urls
 from engine.index import reading
 from engine.index.reconcile import reconcile
 from engine.outcomes import Outcome
 from engine.removal.privacy import hide_unpublished
 from engine.removal.review import REMOVED
 from engine.schedule import robots, seeding
-from engine.schedule.order import FIRST
+from engine.schedule.order import Priority
 from engine.schedule.rescope import rescope, sweep
 from engine.schedule.scope import DiscoveredUrl
 from engine.schedule.sites import Sites
@@ -143,18 +140,17 @@ def _enter_scope(started: Started, *, afresh: bool) -> None:
     scope = f"{sites.version} {admission.depth_limit} {admission.length_limit}"
     if afresh or database.fact(_ENTERED) != scope:
         run.tally(Counter({REMOVED: sweep(stores)}))
-        discovery.offer(database, admission, (DiscoveredUrl(seed.url, due_at=FIRST) for seed in sites.scope.seeds))
-        with database.write() as connection:
-            database.set_fact(connection, _ENTERED, scope)
+        discovery.offer(
+            database, admission, (DiscoveredUrl(seed.url, priority=Priority.FIRST) for seed in sites.scope.seeds)
+        )
+        database.store_fact(_ENTERED, scope)
 
 
 def _retry_failed(database: Database, named: Sequence[str]) -> None:
     """Whoever names a seed again has probably mended what was wrong with it."""
     chains = (hops for _, hops in redirects.chains(database, named, unless=(*_WORKING, Outcome.QUEUED)))
     failed = (chain for chain in chains if chain and chain[-1].visited_at and chain[-1].outcome not in _WORKING)
-    which: sql.ColumnElement[bool] = urls.c.id.in_([hop.id for chain in failed for hop in chain][:10_000])
-    with database.write() as connection:
-        queue.bring_forward(connection, which)
+    queue.bring_forward_ids(database, [hop.id for chain in failed for hop in chain])
 
 
 def _allow_many_sockets() -> None:

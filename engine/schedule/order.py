@@ -1,23 +1,29 @@
-"""Crawl order, as Lycos had it: short URLs that many pages link to come first.
+"""Crawl order. A host's queue is sorted by priority, then revisits by their due time and new URLs by their cost.
 
-A URL's place in its host's queue is its due time. New URLs get times in the first days of 1970, so one index orders
-both them and the revisits.
+As in Lycos, short URLs that many pages link to cost least.
 """
 
 import re
-import time
+from enum import IntEnum
 
 from engine import urls
 
-URGENT = 0.0
-FIRST = 0.5
-SAMPLE = 0.6  # A review waits for it.
-SITEMAP = 0.75
-BUILD_THEN_FETCH = 0.8  # Supplied content needs no request, so it never waits behind pages that do.
-BUILD = 0.9
-NEXT_PAGE = 0.95  # Of a harvest, whose token will not last.
-PROBE = 5e5  # A search form waits for what its last probe found, to learn words from it.
-NEW_BEFORE = 1e7
+
+class Priority(IntEnum):
+    """Lowest first. A revisit waits for its due time, and all others are due at once. The numbers are stored."""
+
+    URGENT = 0  # Submitted, and somebody waits for it.
+    FIRST = 10  # Seeds, and pages that must be read again.
+    SAMPLE = 20  # A review of removals waits for it.
+    SITEMAP = 30
+    BUILD_THEN_FETCH = 40  # A build from stored parts needs no request, so it never waits behind pages that do.
+    BUILD = 50
+    NEXT_PAGE = 60  # Of a harvest, whose token will not last.
+    NEW = 70
+    PROBE = 80  # A search form waits for the pages that its last probe found, to learn words from them.
+    PROBABLY_NO_PAGE = 90
+    REVISIT = 100
+
 
 # These are still fetched, since /pkg/node.js may be a page, but after everything else.
 _PROBABLY_NO_PAGE = re.compile(
@@ -27,13 +33,14 @@ _PROBABLY_NO_PAGE = re.compile(
 )
 
 
-def cost(url: str) -> float:
-    """A new URL is due at 1 + cost / inbound links."""
+def priority_of_new(url: str) -> Priority:
     path = urls.path_and_query(url)
-    penalty = 1e6 if _PROBABLY_NO_PAGE.match(path, path.rfind(".")) else 0
-    return len(path) + 8.0 * (path.count("/") + path.count("=")) + penalty
+    return Priority.PROBABLY_NO_PAGE if _PROBABLY_NO_PAGE.match(path, path.rfind(".")) else Priority.NEW
 
 
-def host_turn(url_due_at: float) -> float:
-    """The due time of a host that has a URL due: long past, yet behind each host that has waited longer."""
-    return URGENT if url_due_at == URGENT else time.time() // 10 / 100
+def cost(url: str, priority: Priority) -> float:
+    """Of a new URL with one inbound link. With more, it is divided by their number."""
+    if priority not in (Priority.NEW, Priority.PROBABLY_NO_PAGE):
+        return 0.0
+    path = urls.path_and_query(url)
+    return len(path) + 8.0 * (path.count("/") + path.count("="))

@@ -4,16 +4,16 @@ from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
-import sqlalchemy as sql
 from scrapy.http import Response
 
 from engine import outcomes, urls
 from engine.fetch.headers import own_words, redirect_target
-from engine.frontier import discovery, hosts, queue, tables
+from engine.frontier import discovery, hosts, queue, redirects
 from engine.frontier.database import Database
 from engine.frontier.runs import Run
 from engine.outcomes import BROKEN, REDIRECTS, TRANSIENT, Disposition, Outcome
-from engine.schedule import order, politeness, robots
+from engine.schedule import politeness, robots
+from engine.schedule.order import Priority
 from engine.schedule.robots import Robots
 from engine.schedule.scope import Admission, DiscoveredUrl, Role, Scope
 from engine.schedule.sites import Sites
@@ -101,7 +101,7 @@ def offer_sitemaps(database: Database, admission: Admission, origin: str, rules:
     named = filter(None, (urls.resolve(f"{origin}/", address) for address in rules.sitemaps))
     guessed = {f"{origin}/sitemap.xml": Role.GUESS} if origin.startswith(urls.WEB) else {}
     roles, root = guessed | dict.fromkeys(named, Role.LISTING), admission.scope.root_of(authority)
-    found = (DiscoveredUrl(url, role=role, due_at=order.SITEMAP, root=root) for url, role in roles.items())
+    found = (DiscoveredUrl(url, role=role, priority=Priority.SITEMAP, root=root) for url, role in roles.items())
     discovery.offer(database, admission, found)
 
 
@@ -222,13 +222,8 @@ class HostRobots:
 
     def _reconsidered(self, origin: str, rules: Robots) -> list[int]:
         """The visited URLs on which the new file differs from what was done."""
-        table = tables.urls.c
-        visited = sql.select(table.id, table.url, table.outcome).where(
-            table.host_id == self._lease.id, table.visited_at.is_not(None)
-        )
         return [
             key
-            for batch in self._database.stream(visited)
-            for key, url, outcome in batch
+            for key, url, outcome in redirects.visited_on(self._database, self._lease.id)
             if urls.origin(url) == origin and rules.allows(url) == (outcome == Outcome.ROBOTS)
         ]

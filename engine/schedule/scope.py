@@ -15,13 +15,14 @@ from msgspec import Struct
 from engine import urls
 from engine.errors import PardosaError
 from engine.model import LinkKind
-from engine.outcomes import Disposition, Outcome
+from engine.outcomes import NAMED_RULES, Disposition, Outcome, ScopeRule
 from engine.schedule import traps
+from engine.schedule.order import Priority
 from engine.sources import probing
 
 ANY_HOST = "*"
 _WEB_PORTS = (80, 443)
-_OUT_OF_SCOPE = Disposition(Outcome.OUT_OF_SCOPE)
+_OUT_OF_SCOPE = Disposition(Outcome.OUT_OF_SCOPE, rule=ScopeRule.SEEDS)
 _OAI_VERB = re.compile(r"(?:^|&)verb=(?:Identify|ListRecords)(?:&|$)")
 _IS_A_FOLDER = re.compile(r"gopher://[^/]+/1|nntp://[^/]+/[^/*?]+$")  # A menu, or a newsgroup.
 MAX_REDIRECTS = 20
@@ -96,7 +97,7 @@ class Scope:
     def decide(self, url: str) -> Seed | Disposition:
         """The seed whose site takes the URL, or the refusal."""
         if self.is_banned(url):
-            return Disposition(Outcome.BANNED)
+            return Disposition(Outcome.BANNED, rule=ScopeRule.BAN)
         if seed := self.starts.get(url):
             return seed
         refusal, taker, address = _OUT_OF_SCOPE, None, urls.place(url)
@@ -105,9 +106,9 @@ class Scope:
                 continue
             for pattern in seed.exclude:
                 if matcher(pattern)(url):
-                    return Disposition(Outcome.EXCLUDED, f"matches exclude {pattern}")
+                    return Disposition(Outcome.EXCLUDED, f"matches exclude {pattern}", ScopeRule.EXCLUDE)
             if seed.include and not any(matcher(each)(url) for each in seed.include):
-                refusal = Disposition(Outcome.EXCLUDED, "matches no include pattern")
+                refusal = Disposition(Outcome.EXCLUDED, "matches no include pattern", ScopeRule.INCLUDE)
             else:
                 taker = taker or seed
         return taker or refusal
@@ -210,7 +211,7 @@ class DiscoveredUrl(NamedTuple):
     role: Role = Role.PAGE
     hops: int = 0  # Redirects that led here.
     doubtful: bool = False  # Its referrer brought nothing new.
-    due_at: float | None = None  # Set to jump the queue.
+    priority: Priority | None = None  # Unless it is set, that of a new URL.
     listed_at: float | None = None  # A sitemap's lastmod.
     root: str | None = None  # For a sitemap that robots.txt puts on another host: the root of the announcing host.
     request: bytes | None = None  # What a user's spider has asked for it with.
@@ -225,7 +226,7 @@ class Admission:
     def refusal(self, found: DiscoveredUrl) -> Disposition | None:
         url = urls.identity(found.address)
         if self.scope.is_banned(url):
-            return Disposition(Outcome.BANNED)
+            return Disposition(Outcome.BANNED, rule=ScopeRule.BAN)
         if found.link is LinkKind.IMAGE:
             return Disposition(Outcome.IMAGE)
         if found.link is LinkKind.NOFOLLOW:
@@ -248,7 +249,7 @@ class Admission:
     def refusal_of_guest(self, url: str, via: str) -> Disposition | None:
         """For a URL that is never requested, because `via` has supplied its content."""
         own, source = self.scope.decide(urls.identity(url)), self.scope.decide(via)
-        if isinstance(own, Disposition) and (own.outcome is Outcome.BANNED or "exclude" in own.detail):
+        if isinstance(own, Disposition) and own.rule in NAMED_RULES:
             return own
         if isinstance(source, Disposition) and source.outcome is not Outcome.BANNED:
             # A repository's seed may carry arguments that its base URL lacks.
@@ -257,6 +258,6 @@ class Admission:
 
     def _serves_a_site(self, found: DiscoveredUrl, decision: Disposition) -> bool:
         """A site's sitemaps and feeds often live outside its folder and its include patterns."""
-        if found.role is Role.PAGE or "exclude" in decision.detail:
+        if found.role is Role.PAGE or decision.rule is ScopeRule.EXCLUDE:
             return False
         return bool(found.root or self.scope.root_of(urls.authority(found.address)))

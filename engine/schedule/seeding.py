@@ -10,7 +10,7 @@ from engine.config import FILE_NAME, Site
 from engine.errors import PardosaError
 from engine.frontier import hosts, seeds
 from engine.frontier.crawl_results import CrawlResult
-from engine.outcomes import REDIRECTS, Disposition, Outcome
+from engine.outcomes import REDIRECTS, Disposition, ScopeRule
 from engine.schedule import landings, robots_cache, seed_input
 from engine.schedule.rescope import rescope
 from engine.schedule.robots import Robots
@@ -97,7 +97,7 @@ def _inheriting(url: str, listed: Scope) -> Seed:
     """A seed inside a site of the file gets that site's rules, or it would bring in what they exclude."""
     decision = listed.decide(urls.identity(url))
     if isinstance(decision, Disposition):
-        if decision.outcome is Outcome.EXCLUDED and "exclude" in decision.detail:
+        if decision.rule is ScopeRule.EXCLUDE:
             raise PardosaError(f"the seed {url} {decision.detail} in {FILE_NAME}")
         return Seed(url)
     return replace(decision, url=url, scope="folder", harvest=False, landings=(), unconfirmed=())

@@ -11,12 +11,12 @@ from engine import config as configuration
 from engine import urls
 from engine.errors import PardosaError
 from engine.frontier import copies, discovery, hosts, links, redirects, runs, seeds
-from engine.frontier.database import Row
+from engine.frontier.redirects import StoredUrl
 from engine.index import reading
 from engine.index.migration import upgrade
-from engine.outcomes import GOOD, Disposition, Outcome
+from engine.outcomes import GOOD, Outcome
 from engine.removal import review
-from engine.schedule.order import URGENT
+from engine.schedule.order import Priority
 from engine.schedule.rescope import rescope
 from engine.schedule.scope import Admission, DiscoveredUrl, Seed
 from engine.stores import Stores
@@ -53,7 +53,7 @@ def submit(stores: Stores, url: str, *, trusted: bool = False, fetch: Callable[[
         if tries == 3 or database.now() > started + WAIT_SECONDS:
             message = "Its host is busy or has asked us to wait. It is first in the queue."
             return Submission(awaited.url, False, was_known, Outcome.QUEUED, message)
-        if awaited.due_at != URGENT:  # A visit that had begun before has taken its place.
+        if awaited.priority != Priority.URGENT:  # A visit that had begun before has taken its place.
             discovery.offer(database, admission, [found])
         if runs.living(database):
             time.sleep(_POLL_SECONDS)
@@ -72,7 +72,7 @@ def _admitted(stores: Stores, typed: str, *, trusted: bool) -> tuple[Admission, 
     url = urls.from_typed(typed)
     if url is None:
         raise PardosaError(f"'{typed[:200]}' is not a URL that can be crawled")
-    found = DiscoveredUrl(url, depth=0 if trusted else admission.depth_limit, due_at=URGENT)
+    found = DiscoveredUrl(url, depth=0 if trusted else admission.depth_limit, priority=Priority.URGENT)
     refusal = admission.refusal(found)
     if refusal and refusal.outcome is Outcome.OUT_OF_SCOPE and trusted:
         seeds.store(stores.database, [Seed(url, scope="page")])
@@ -91,16 +91,15 @@ def _is_indexed(stores: Stores, key: int) -> bool:
         if last.version is not None:
             if reading.records(stores.cluster, [_document_url(stores, last)]):
                 return True
-            with stores.database.write() as connection:
-                copies.forget(connection, [last.merged_into or last.id])
+            copies.lost(stores.database, [last.merged_into or last.id])
     return False
 
 
-def _awaited(hops: list[Row], since: float) -> Row | None:
-    return next((hop for hop in hops if hop.due_at is not None and (hop.visited_at or 0) < since), None)
+def _awaited(hops: list[StoredUrl], since: float) -> StoredUrl | None:
+    return next((hop for hop in hops if hop.admitted and (hop.visited_at or 0) < since), None)
 
 
-def _report(stores: Stores, hops: list[Row], *, was_known: bool) -> Submission:
+def _report(stores: Stores, hops: list[StoredUrl], *, was_known: bool) -> Submission:
     url, last = hops[0].url, hops[-1]
     by_way_of = f"It redirects to {last.url}. " if len(hops) > 1 else ""
     if last.outcome == Outcome.LISTING:
@@ -108,22 +107,23 @@ def _report(stores: Stores, hops: list[Row], *, was_known: bool) -> Submission:
         return Submission(url, False, was_known, last.outcome, message)
     if last.outcome not in GOOD:
         kept = " The last good copy stays in the index." if last.version is not None else ""
-        message = f"{by_way_of}Not added: {Disposition(Outcome(last.outcome), last.detail)}.{kept}"
+        message = f"{by_way_of}Not added: {last.result}.{kept}"
         return Submission(url, False, was_known, last.outcome, message)
     indexed_as = _document_url(stores, last)
     message = (
         f"Already known, and refreshed: {last.outcome}. It is searchable" if was_known else "Added. It is searchable"
     )
     message += f" as {indexed_as}" if indexed_as != url else "."
-    return Submission(url, True, was_known, last.outcome, message, indexed_as, last.private)
+    return Submission(url, True, was_known, last.outcome, message, indexed_as, bool(last.private))
 
 
-def _document_url(stores: Stores, row: Row) -> str:
-    return links.addresses(stores.database, [row.merged_into])[row.merged_into] if row.merged_into else str(row.url)
+def _document_url(stores: Stores, row: StoredUrl) -> str:
+    return links.addresses(stores.database, [row.merged_into])[row.merged_into] if row.merged_into else row.url
 
 
 def _fetch_in_another_process(stores: Stores) -> None:
     command = [sys.executable, "-P", "-m", "engine.commands", "submit"]
     done = subprocess.run(command, env=configuration.as_environment(stores.config), capture_output=True, text=True)
     if done.returncode:
-        raise PardosaError(f"the page could not be fetched: {done.stderr.strip().rpartition('pardosa: ')[2][-300:]}")
+        last_line = "".join(done.stderr.splitlines()[-1:])
+        raise PardosaError(f"the page could not be fetched. The crawler said: {last_line[-300:]}")

@@ -11,6 +11,7 @@ from engine.index import reading
 from engine.model import Directives, Link, Record
 from engine.outcomes import BROKEN, GOOD, REDIRECTS, Disposition, Outcome
 from engine.schedule import order, revisit
+from engine.schedule.order import Priority
 from engine.schedule.scope import DiscoveredUrl
 from engine.sources import listing, records
 from engine.sources.listing import SourceContext
@@ -89,14 +90,16 @@ class _Assembly:
             return self._visit.crawled(Disposition(Outcome.GONE, "its source no longer holds it"))
         crawled = self._result()
         entries = [*self._own_entries(), *self._claims(), *self._forwarded()]
-        due_at = None
+        due_at, priority = None, None
         if known.via:
             due_at = self._visit.at + revisit.LONGEST if crawled.result.outcome in GOOD else None
-        elif answer is None and (known.due_at == order.BUILD_THEN_FETCH or not self._live[Kind.OWN]):
-            due_at = 1 + order.cost(known.url)
+        elif answer is None and (known.priority == Priority.BUILD_THEN_FETCH or not self._live[Kind.OWN]):
+            priority = order.priority_of_new(known.url)
         # Most records have no parts of their own to keep, and so cost no more than a page.
         has_any = entries or not known.via
-        supply = Supply(tuple(entries), withdraw_before=self._visit.at if has_any else None, due_at=due_at)
+        supply = Supply(
+            tuple(entries), withdraw_before=self._visit.at if has_any else None, due_at=due_at, priority=priority
+        )
         found = (*crawled.found, *listing.sightings(self._visit, entries))
         links = answer.links if answer else None  # Only a fetch knows them.
         return replace(crawled, known=known, supply=supply, found=found, links=links, validators=self._validators())

@@ -21,7 +21,8 @@ from engine.frontier.crawl_results import CrawlResult, Entry, Kind, Part, Supply
 from engine.frontier.queue import UrlState
 from engine.frontier.repositories import Progress
 from engine.outcomes import Disposition, Outcome
-from engine.schedule import order, revisit
+from engine.schedule import revisit
+from engine.schedule.order import Priority
 from engine.schedule.scope import DiscoveredUrl, Role, Seed
 from engine.sources import harvest, listing, records
 from engine.sources.harvest import Pass
@@ -75,7 +76,7 @@ async def read(context: SourceContext, visit: Visit) -> CrawlResult:
         return await repository.step(response)
     if "verb=GetRecord" in known.url and not visit.is_start:
         return visit.crawled(Disposition(Outcome.LISTING, "one record of an OAI-PMH repository"))
-    found = DiscoveredUrl(repository.url, known.depth, known.id, role=Role.LISTING, due_at=order.SITEMAP)
+    found = DiscoveredUrl(repository.url, known.depth, known.id, role=Role.LISTING, priority=Priority.SITEMAP)
     if response.status == 200 and not oai.is_reply(response.body):
         page = await interpret(visit)
         return replace(page, found=(*page.found, found))
@@ -116,7 +117,7 @@ class _Repository:
             return await self._begin(progress, reply.identity, reply.date)
         if run is None:
             if response.url != (identify := self._address({"verb": "Identify"})):
-                asking = Supply(due_at=order.NEXT_PAGE, address=identify)
+                asking = Supply(priority=Priority.NEXT_PAGE, address=identify)
                 return visit.crawled(Disposition(Outcome.LISTING, "an OAI-PMH repository"), supply=asking)
             return visit.crawled(Disposition(Outcome.HTTP_ERROR, f"OAI-PMH {refusal}"))
         if reply.items is None and reply.error != "noRecordsMatch":
@@ -156,7 +157,9 @@ class _Repository:
         supply = Supply(tuple(entries), deleted, address=self._address({"verb": "Identify"}))
         if not run.is_over:
             progress = updated(progress, run=run)
-            supply = supply._replace(due_at=order.NEXT_PAGE, address=self._address(harvest.arguments(run, self._set)))
+            supply = supply._replace(
+                priority=Priority.NEXT_PAGE, address=self._address(harvest.arguments(run, self._set))
+            )
         elif run.problem:
             progress, result = updated(progress, run=None), Disposition(Outcome.HTTP_ERROR, f"OAI-PMH: {run.problem}")
             supply = supply._replace(due_at=visit.at + _INTERVAL)

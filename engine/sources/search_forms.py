@@ -19,7 +19,8 @@ from engine.frontier.queue import UrlState
 from engine.index import reading
 from engine.model import LinkKind
 from engine.outcomes import GOOD, Disposition, Outcome
-from engine.schedule import order, revisit
+from engine.schedule import revisit
+from engine.schedule.order import Priority
 from engine.schedule.scope import DiscoveredUrl
 from engine.sources import listing, probing
 from engine.sources.listing import SourceContext
@@ -69,7 +70,7 @@ async def read_page(visit: Visit) -> CrawlResult:
         options = [(name, value) for name, values in form.menus.items() for value in values]
         progress = _Progress(form, Prober(form.text_field, options))
         begun.append((url, _address(form, {}), msgspec.msgpack.encode(progress)))
-    found = (DiscoveredUrl(url, visit.known.depth, visit.known.id, due_at=order.PROBE) for url, _, _ in begun)
+    found = (DiscoveredUrl(url, visit.known.depth, visit.known.id, priority=Priority.PROBE) for url, _, _ in begun)
     return replace(crawled, found=(*crawled.found, *found), supply=Supply(begun=tuple(begun))) if begun else crawled
 
 
@@ -168,14 +169,17 @@ async def _next(context: SourceContext, visit: Visit, progress: _Progress, pagin
         if address and context.admission.refusal(DiscoveredUrl(address)):
             progress.prober.note(progress.kind, 0)
             address = None
-    due_at = order.PROBE
+    due_at = None
     if address is None:
         # The next round spends up to half its budget on the probes that paid, taking them in turn.
         progress.repeats, rest = progress.kept[: budget // 2], progress.kept[budget // 2 :]
         progress.kept, progress.kind = [*rest, *progress.repeats][:budget], "repeat"
         progress.spent = progress.prober.barren = 0
         address, due_at = progress.repeats.pop() if progress.repeats else _address(form, {}), visit.at + _ROUND_EVERY
-    return Supply(due_at=due_at, address=address, progress=msgspec.msgpack.encode(progress), spent=spent)
+    priority = None if due_at else Priority.PROBE
+    return Supply(
+        due_at=due_at, priority=priority, address=address, progress=msgspec.msgpack.encode(progress), spent=spent
+    )
 
 
 def _address(form: Form, values: dict[str, str]) -> str:

@@ -19,6 +19,7 @@ from engine.frontier.queue import NAME_ONLY, UrlState
 from engine.model import Directives, Link, LinkKind, Listed, Record
 from engine.outcomes import NEEDS_JAVASCRIPT, REDIRECTS, Disposition, Outcome
 from engine.schedule import landings
+from engine.schedule.order import Priority
 from engine.schedule.politeness import http_time
 from engine.schedule.revisit import DAY
 from engine.schedule.scope import DiscoveredUrl, Role, Seed
@@ -94,10 +95,10 @@ def _redirect(visit: Visit, result: Disposition, target: str | None) -> CrawlRes
         return visit.crawled(Disposition(Outcome.NO_SITEMAP, result.detail))
     if landings.is_sign_on(target, known.url):  # Whatever its status says, the page has not moved there.
         result = result._replace(outcome=Outcome.REDIRECTED)
-    due_at = known.due_at if known.due_at < 1 else None
+    priority = Priority(known.priority) if known.priority < Priority.NEW else None
     root = _root(visit, target)
     found = DiscoveredUrl(
-        target, known.depth, known.id, role=Role(known.role), hops=known.hops + 1, due_at=due_at, root=root
+        target, known.depth, known.id, role=Role(known.role), hops=known.hops + 1, priority=priority, root=root
     )
     result = result._replace(detail=f"{result.detail} to {urls.identity(target)}")
     return visit.crawled(result, found=(found._replace(doubtful=known.doubtful),), target_id=urls.key(target))
@@ -152,7 +153,9 @@ def _name_only(visit: Visit, response: Response, media_type: str, asked: Directi
         return None
     content = Content(content_type=media_type, title=label(unquote(known.url.rstrip("/").rpartition("/")[2])))
     record = _record(visit, response, content, asked)
-    return IndexedDocument(record, prints.of(record)._replace(digest=NAME_ONLY), None, None, proposed=False)
+    return IndexedDocument(
+        record, prints.of(record)._replace(digest=NAME_ONLY), None, None, proposed=False, needs_javascript=False
+    )
 
 
 def _no_listing(visit: Visit, response: Response, content: Content) -> CrawlResult:
@@ -227,7 +230,7 @@ def as_page(
     notes = [content.cut, NEEDS_JAVASCRIPT if content.needs_javascript else None, *record.spam]
     return visit.crawled(
         Disposition(outcome, "; ".join(filter(None, notes))),
-        copy=IndexedDocument(record, marks, canonical_id, learnt_from, replaced),
+        copy=IndexedDocument(record, marks, canonical_id, learnt_from, replaced, content.needs_javascript),
         validators=validators,
         links=links,
         barren=barren,
