@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from engine.dedup import folding, prints
-from engine.frontier import copies, hosts
+from engine.frontier import copies, hosts, pruning
 from engine.frontier.copies import FOLDED
 from engine.frontier.database import chunks
 from engine.index import bulk, reading
@@ -38,6 +38,7 @@ def settle(stores: Stores) -> Counter[str]:
         counts[RERANKED] = link_pass.run(stores, graph)
         reading.refresh(cluster, f"{cluster.index},{linked_alias(cluster.index)}")
         copies.end_pass(database)
+        pruning.prune_daily(database)
     return +counts
 
 

@@ -1,6 +1,7 @@
 """Every outcome goes here. One transaction stores a batch's outlinks, validators and next visits, or none of it."""
 
 import math
+import time
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -24,6 +25,7 @@ from engine.schedule.order import Priority
 from engine.schedule.scope import Admission, DiscoveredUrl, Role
 
 _MAX_REMEMBERED = 200_000
+_REMEMBERED_FOR = revisit.DAY  # Much less than it takes for a refused URL to be pruned.
 _NEVER_FOLLOWED = (LinkKind.IMAGE, LinkKind.NOFOLLOW)
 _REFUSED_AT_ITS_TURN = frozenset({Outcome.TRAP, Outcome.BANNED})
 _UPDATE_URL = (
@@ -49,12 +51,14 @@ class StatusUpdater:
         # URLs about which one more link says nothing. Menus make these the bulk of all links.
         self._settled: set[int] = set()
         self._refused: set[int] = set()  # Only a link that may be followed says more of these.
+        self._remember_until = 0.0
 
     @rerun_on_conflict
     def commit(self, visits: Sequence[CrawlResult], admission: Admission) -> set[int]:
         """Returns the hosts that gained URLs. Visits made under leases that have since run out are dropped."""
-        if admission is not self._admission:
+        if admission is not self._admission or time.time() > self._remember_until:
             self._admission, self._settled, self._refused = admission, set(), set()
+            self._remember_until = time.time() + _REMEMBERED_FOR
         with self._database.write(alone=False) as connection:
             visits = [crawled for crawled in visits if crawled.at >= self._run.epoch_from]
             visits = _still_valid(connection, visits)
