@@ -63,6 +63,9 @@ class Database:
         with self.read() as connection:
             return connection.scalar(query)
 
+    def count(self, query: sql.Select[*tuple[Any, ...]]) -> int:
+        return int(self.scalar(sql.select(sql.func.count()).select_from(query.subquery())))
+
     def execute(self, *statements: sql.Executable) -> None:
         with self.write() as connection:
             for statement in statements:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import islice
 from typing import Any, NamedTuple
 
 import sqlalchemy as sql
@@ -69,10 +70,10 @@ def within(focus: Focus) -> sql.ColumnElement[bool]:
     return hosts.c.name.in_(roots) | hosts.c.root.in_(roots)
 
 
-def is_due(due_by: float) -> sql.ColumnElement[bool]:
-    """Written as one range of the index."""
-    place = sql.tuple_(hosts.c.priority, hosts.c.due_at)
-    return hosts.c.due_at.is_not(None) & (place <= (HostPriority.LATER.value, due_by))
+def due_ranges(due_by: float) -> tuple[sql.ColumnElement[bool], sql.ColumnElement[bool]]:
+    """The due hosts, as two ranges of the index. Joined by OR, they would have it read whole."""
+    priority, later = hosts.c.priority, HostPriority.LATER.value
+    return hosts.c.due_at.is_not(None) & (priority < later), (priority == later) & (hosts.c.due_at <= due_by)
 
 
 _IS_URGENT = hosts.c.due_at.is_not(None) & (hosts.c.priority == HostPriority.URGENT.value)
@@ -96,18 +97,17 @@ def claim(
     free = sql.select(hosts).where(hosts.c.run_id.is_(None), hosts.c.id.not_in(besides) if besides else sql.true())
     if reserved != ():
         free = free.where(~within(reserved))
-    due = free.where(is_due(due_by), within(focus)).order_by(hosts.c.priority, hosts.c.due_at).limit(limit)
+    in_turn = free.where(within(focus)).order_by(hosts.c.priority, hosts.c.due_at)
+    due = [in_turn.where(each).limit(limit) for each in due_ranges(due_by)] if limit else []
     urgent = free.where(_IS_URGENT).limit(100)
-    if not database.rows(due.limit(min(limit, 1))) and not database.rows(urgent):
+    if not any(database.rows(query.limit(1)) for query in (*due, urgent)):
         return []
     with database.write(alone=False) as connection:
         if not run.renew(connection):
             return []
-        found = {
-            row.id: row
-            for query in (urgent, due)
-            for row in connection.execute(query.with_for_update(skip_locked=True))
-        }
+        rows = (row for query in due for row in connection.execute(query.with_for_update(skip_locked=True)).all())
+        submitted = connection.execute(urgent.with_for_update(skip_locked=True)).all()
+        found = {row.id: row for row in (*submitted, *islice(rows, limit))}
         connection.execute(hosts.update().where(hosts.c.id.in_(found)).values(run_id=run.id))
     return [_lease(row, run.epoch) for row in found.values()]
 
@@ -154,8 +154,9 @@ def fair_share(database: Database, run: runs.Run, focus: Focus, due_by: float, a
     crawlers = 1 + sum(other.focus == run.focus for other in runs.living(database, besides=run))
     if crawlers == 1:
         return at_most
-    due = sql.select(hosts.c.id).where(is_due(due_by), within(focus)).limit(crawlers * at_most)
-    return max(-(-int(database.scalar(sql.select(sql.func.count()).select_from(due.subquery()))) // crawlers), 1)
+    some = sql.select(hosts.c.id).where(within(focus)).limit(crawlers * at_most)
+    due = sum(database.count(some.where(each)) for each in due_ranges(due_by))
+    return min(max(-(-due // crawlers), 1), at_most)
 
 
 def runs_by_server(database: Database) -> dict[str, int]:
@@ -248,7 +249,8 @@ def robots_wanted_at(database: Database, authority: str) -> float:
 
 
 def any_due(database: Database, focus: Focus, due_by: float) -> bool:
-    return bool(database.rows(sql.select(hosts.c.id).where(is_due(due_by), within(focus)).limit(1)))
+    one = sql.select(hosts.c.id).where(within(focus)).limit(1)
+    return any(database.rows(one.where(each)) for each in due_ranges(due_by))
 
 
 def _take_away(connection: sql.Connection, which: sql.ColumnElement[bool], now: float) -> None:

@@ -117,7 +117,7 @@ def store_link_only(database: Database, digests: Mapping[int, int], deleted: Col
 
 
 def count_link_only(database: Database) -> int:
-    return int(database.scalar(sql.select(sql.func.count()).select_from(linked)))
+    return database.count(sql.select(linked.c.id))
 
 
 def lost_link_only(database: Database) -> None:

@@ -33,7 +33,7 @@ class Change(NamedTuple):
 def hosts_to_review(database: Database, started_at: float, due_by: float) -> list[int]:
     """Those whose turn in the crawl is over, or has gone on for an hour."""
     now = database.now()
-    unfinished = sql.select(hosts.c.id).where(leases.is_due(due_by))
+    unfinished = sql.union_all(*(sql.select(hosts.c.id).where(each) for each in leases.due_ranges(due_by)))
     waiting = (
         sql.select(proposals.c.host_id)
         .where(~proposals.c.held | (proposals.c.seen_at >= max(started_at, now - HOUR)))

@@ -139,8 +139,7 @@ def due(database: Database, host: int, due_by: float | None, limit: int, busy: C
 
 
 def is_due(due_by: float) -> sql.ColumnElement[bool]:
-    """Written as one range of each host's part of the index."""
-    return urls.c.admitted & (sql.tuple_(urls.c.priority, urls.c.due_at) <= (Priority.REVISIT.value, due_by))
+    return urls.c.admitted & ((urls.c.priority < Priority.REVISIT.value) | (urls.c.due_at <= due_by))
 
 
 # The columns of `urls` that give a URL its place are written together, from one of these three.
@@ -206,5 +205,7 @@ def reopen(database: Database, focus: leases.Focus, now: float, *, everything: b
 
 def count_due(database: Database, focus: leases.Focus, due_by: float) -> int:
     waiting = sql.select(hosts.c.id).where(leases.within(focus), hosts.c.due_at.is_not(None))
-    query = sql.select(sql.func.count()).where(urls.c.host_id.in_(waiting), is_due(due_by))
-    return int(database.scalar(query))
+    query = sql.select(urls.c.host_id).where(urls.c.host_id.in_(waiting), urls.c.admitted)
+    new = query.where(urls.c.priority < Priority.REVISIT.value)
+    revisits = query.where(urls.c.priority == Priority.REVISIT.value, urls.c.due_at <= due_by)
+    return database.count(new) + database.count(revisits)

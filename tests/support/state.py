@@ -5,7 +5,7 @@ import sqlalchemy as sql
 from engine import config
 from engine.frontier import tables
 from engine.frontier.database import Database
-from engine.frontier.hosts import is_due
+from engine.frontier.hosts import due_ranges
 
 
 def outcomes(site=None):
@@ -40,7 +40,7 @@ def is_at_rest():
     """Whether a continuous crawl has nothing to fetch and nothing to review."""
     database = Database(config.load())
     hosts, proposals = tables.hosts.c, tables.proposals.c
-    busy = sql.select(hosts.id).where(hosts.run_id.is_not(None) | is_due(database.now()))
+    busy = sql.select(hosts.id).where(hosts.run_id.is_not(None) | sql.or_(*due_ranges(database.now())))
     found = database.rows(busy.union_all(sql.select(proposals.id).where(~proposals.held)))
     database.close()
     return not found
