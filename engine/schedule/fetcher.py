@@ -173,7 +173,7 @@ class Fetcher:
             url = urls.normalise(url) or url
         login = logins.for_page(url) if url == route.page else logins.for_part(url, route.page)
         if isinstance(login, Disposition):
-            raise FetchError(*login)
+            raise FetchError(login.outcome, login.detail)
         if route.has_turn and url == route.page:  # Its host worker has asked robots.txt.
             route.has_turn = False
             return await self._send(request, url, route, login)
@@ -181,7 +181,11 @@ class Fetcher:
             if not route.is_robots and (refusal := await self.robots.refusal(url, route.page)):
                 # Only the page's own URL being forbidden is evidence about the page.
                 is_evidence = refusal.outcome is Outcome.ROBOTS and route.holds_place
-                raise FetchError(Outcome.IGNORED, f"{url[:200]} is {refusal}") if is_evidence else FetchError(*refusal)
+                raise (
+                    FetchError(Outcome.IGNORED, f"{url[:200]} is {refusal}")
+                    if is_evidence
+                    else FetchError(refusal.outcome, refusal.detail)
+                )
             return await self.throttles.in_turn(url, lambda: self._send(request, url, route, login))
 
     async def _send(self, request: Request, url: str, route: Route, login: Headers) -> Response:
