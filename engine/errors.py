@@ -2,7 +2,7 @@
 
 import traceback
 
-_NOT_THE_USERS = ("asyncio", "engine", "pipelines", "scrapy", "twisted")
+_NOT_THE_USERS = ("asyncio", "engine", "importlib", "pipelines", "scrapy", "twisted")
 
 
 class PardosaError(Exception):

@@ -54,6 +54,7 @@ EXTENSIONS_BASE = {
 
 FEED_EXPORTERS_BASE = default_settings.FEED_EXPORTERS_BASE | {"csv": "engine.spiders.components.SpreadsheetExporter"}
 FEED_EXPORT_ENCODING = "utf-8"
+LOG_FORMATTER = "engine.spiders.components.BriefLogFormatter"
 LOG_LEVEL = "WARNING"
 
 # These say what Pardosa does by its own means. spiders/scrapy_settings.py refuses any other value.

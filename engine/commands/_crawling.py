@@ -14,7 +14,7 @@ from engine.commands import INTERRUPTED, _summary
 from engine.commands._embedding import BehindTheCrawl
 from engine.commands._progress import Progress
 from engine.config import Config
-from engine.errors import PardosaError
+from engine.errors import PardosaError, culprit
 from engine.index import search_template
 from engine.schedule import lifecycle
 from engine.schedule.lifecycle import CrawlOptions, Started
@@ -55,7 +55,7 @@ class Launcher:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.default_int_handler)
         if not task.cancelled() and (error := task.exception()):
-            if isinstance(error, ImportError | NameError):
+            if isinstance(error, ImportError | NameError) and not culprit(error):
                 raise PardosaError(f"a component that the settings name cannot be loaded: {error}")
             raise error
         if isinstance(crawler.spider, WebSpider) and crawler.spider.scheduler and crawler.spider.scheduler.error:
@@ -100,6 +100,8 @@ def _spider_named(name: str, settings: Settings) -> type[WebSpider]:
         problem = f"no spider in SPIDER_MODULES is called {name}. Pardosa's own is: scrapy crawl web -a seeds=URL"
         raise PardosaError(problem) from None
     except (ImportError, NameError) as error:
+        if culprit(error):
+            raise
         raise PardosaError(f"the spider {name} cannot be loaded: {error}") from None
     if not (isinstance(spider, type) and issubclass(spider, WebSpider)):
         raise PardosaError(f"the spider {name} must be a subclass of engine.spiders.web.WebSpider")

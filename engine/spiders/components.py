@@ -14,6 +14,7 @@ from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
 from scrapy.exceptions import CloseSpider, IgnoreRequest, NotConfigured
 from scrapy.exporters import CsvItemExporter
 from scrapy.http import Response
+from scrapy.logformatter import LogFormatter, LogFormatterResult
 from twisted.python.failure import Failure
 
 from engine import urls
@@ -158,6 +159,23 @@ class RobotsOutsideCrawls(_OutsideCrawls, RobotsTxtMiddleware):
 
 class RedirectsOutsideCrawls(_OutsideCrawls, RedirectMiddleware):
     pass
+
+
+class BriefLogFormatter(LogFormatter):
+    """Names a page by its URL. Its record may be megabytes long, or private."""
+
+    def dropped(self, item: Any, exception: BaseException, response: Any, spider: Spider) -> LogFormatterResult:
+        return super().dropped(_brief(item), exception, response, spider)
+
+    def item_error(self, item: Any, exception: BaseException, response: Any, spider: Spider) -> LogFormatterResult:
+        return super().item_error(_brief(item), exception, response, spider)
+
+    def scraped(self, item: Any, response: Any, spider: Spider) -> LogFormatterResult:
+        return super().scraped(_brief(item), response, spider)
+
+
+def _brief(item: object) -> object:
+    return item.get("url") if isinstance(item, PageItem) else item
 
 
 class SpreadsheetExporter(CsvItemExporter):

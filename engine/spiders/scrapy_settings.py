@@ -57,7 +57,7 @@ def of_project() -> Settings:
 
 
 def from_command_line(settings: BaseSettings) -> Config:
-    typed = (name for name in settings if (settings.getpriority(name) or 0) >= SETTINGS_PRIORITIES["cmdline"])
+    typed = _set_from(settings, "cmdline")
     return configuration.load({name: settings[name] for name in typed if name in SETTINGS or name not in _SCRAPYS})
 
 
@@ -76,6 +76,9 @@ def complete(config: Config, settings: BaseSettings) -> Config:
     )
     for name in SETTINGS & _SCRAPYS:
         settings.set(name, getattr(config, name.lower()), priority="cmdline")
+    # Scrapy looks for the folder of scrapy.cfg, and where there is none it switches the cache off without a word.
+    if not any((folder / "scrapy.cfg").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
+        settings.set("HTTPCACHE_DIR", str(Path(".scrapy", settings["HTTPCACHE_DIR"]).absolute()), priority="cmdline")
     settings.set(CONFIG, config, priority="cmdline")
     return config
 
@@ -86,7 +89,7 @@ def config_in(settings: BaseSettings) -> Config:
 
 
 def refuse_ineffective(settings: BaseSettings) -> None:
-    for name in filter(settings.getpriority, settings):
+    for name in _set_from(settings, "addon"):
         if name not in _SCRAPYS:
             if nearest := get_close_matches(name, _SCRAPYS, n=1, cutoff=0.95):
                 raise PardosaError(f"unknown setting {name}. The nearest known one is {nearest[0]}")
@@ -99,6 +102,10 @@ def user_code(settings: BaseSettings, *more: object) -> int:
     named = (settings.getdict(name) for name in ("ITEM_PIPELINES", "SPIDER_MIDDLEWARES"))
     parts = [*(load_object(path) for paths in named for path, order in paths.items() if order is not None), *more]
     return xxh3_64_intdigest(b"".join(map(_source_of, parts))) if parts else 0
+
+
+def _set_from(settings: BaseSettings, priority: str) -> list[str]:
+    return [name for name in settings if (settings.getpriority(name) or 0) >= SETTINGS_PRIORITIES[priority]]
 
 
 def _source_of(part: Any) -> bytes:

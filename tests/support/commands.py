@@ -14,9 +14,9 @@ def start(program, *arguments, **options):
     return subprocess.Popen([BIN / program, *map(str, arguments)], **options)
 
 
-def pardosa(*arguments, status=0, program="pardosa"):
+def pardosa(*arguments, status=0, program="pardosa", tracebacks=False):
     done = subprocess.run([BIN / program, *map(str, arguments)], capture_output=True, text=True, timeout=240)
-    assert "Traceback" not in done.stderr, done.stderr
+    assert tracebacks or "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stdout + done.stderr
     return done
 
