@@ -1,20 +1,37 @@
-"""The `pardosa` command. Each module here is one verb, with `add_arguments(parser)` and `run(arguments, config)`.
-
-Only the chosen verb is imported, so a search never loads the crawler.
-"""
+"""The `pardosa` command. Only the chosen verb's module is imported, so a search never loads the crawler."""
 
 import argparse
 import io
 import os
 import sys
 from importlib import import_module
-from pathlib import Path
 
 from engine import config
-from engine.commands._terminal import fail
+from engine.commands.terminal import fail
 from engine.errors import PardosaError
 
 INTERRUPTED = 130
+
+# Each verb's module has `run_VERB(arguments, config)`, and `VERB_arguments(parser)` if it takes any.
+_VERBS = {
+    "crawl": ("crawling", "Crawl what is new or due, then end."),
+    "search": ("queries", "Search the crawled pages."),
+    "similar": ("queries", "Find more pages like one that was crawled."),
+    "complete": ("queries", "Complete the start of a query."),
+    "serve": ("serving", "Run the search site and its API, with the crawler beside it."),
+    "why": ("inspecting", "Say what became of a URL, and why."),
+    "status": ("inspecting", "Show each site's health, the held changes and the broken links."),
+    "submit": ("editing", "Fetch a page now, and return when it is searchable."),
+    "remove": ("editing", "Take a URL or a whole site out of the index, and keep it out."),
+    "confirm": ("editing", "Apply the removals and rewrites that are held for a site."),
+    "export": ("storage", "Write every record as JSON Lines, for backup, or as Harvest's SOIF."),
+    "import": ("storage", "Put the records of a JSON Lines export into the index."),
+    "reindex": ("storage", "Move the index to the current mapping, with no pause in search."),
+    "move": ("storage", "Move the crawl state from SQLite to the PostgreSQL database of PARDOSA_STATE_URL."),
+    "embed": ("embedder", "Make the vectors for search by meaning that are missing. A crawl does this too."),
+    "node": ("servers", "Start, stop or ask about the local search node."),
+    "kibana": ("servers", "Load the data view, saved searches and crawl dashboard into Kibana."),
+}
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -39,17 +56,16 @@ def main(argv: list[str] | None = None) -> int:
 def _parser(argv: list[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="pardosa", description="A search engine for the sites you choose.")
     verbs = parser.add_subparsers(metavar="COMMAND", required=True)
-    for path in sorted(Path(__file__).parent.glob("[a-z]*.py")):
-        name = path.stem.rstrip("_").replace("_", "-")  # `import` cannot name a module.
-        purpose = path.read_text(encoding="utf-8").partition("\n")[0].strip('"')
+    for name, (home, purpose) in _VERBS.items():
         verb = verbs.add_parser(name, help=purpose, description=purpose)
         if argv[:1] == [name]:
-            module = import_module(f"{__name__}.{path.stem}")
-            module.add_arguments(verb)
+            module = import_module(f"{__name__}.{home}")
+            if add_arguments := getattr(module, f"{name}_arguments", None):
+                add_arguments(verb)
             verb.add_argument(
                 "-s", dest="settings", action="append", default=[], type=_pair, metavar="NAME=VALUE", help="a setting"
             )
-            verb.set_defaults(run=module.run)
+            verb.set_defaults(run=getattr(module, f"run_{name}"))
     return parser
 
 

@@ -61,6 +61,6 @@ def test_similar_and_complete(library):
 
 
 def test_a_search_imports_nothing_heavy():
-    code = "import sys, engine.commands.search; print(*sys.modules)"
+    code = "import sys, engine.commands.queries; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"scrapy", "sqlalchemy", "numpy", "rich", "psutil"} & set(loaded)

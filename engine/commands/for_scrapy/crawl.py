@@ -6,8 +6,8 @@ from difflib import get_close_matches
 
 from scrapy.commands.crawl import Command as StockCommand
 
-from engine.commands import INTERRUPTED, _crawling
-from engine.commands._terminal import fail
+from engine.commands import INTERRUPTED, crawling
+from engine.commands.terminal import fail
 from engine.errors import PardosaError
 from engine.schedule.lifecycle import CrawlOptions
 from engine.spiders import scrapy_settings
@@ -28,8 +28,8 @@ class Command(StockCommand):
                 (nearest,) = get_close_matches(name, CrawlOptions._fields, n=1, cutoff=0)
                 raise PardosaError(f"-a: unknown argument {name}. The nearest known one is {nearest}")
             config = scrapy_settings.from_command_line(self.settings)
-            launcher = _crawling.Launcher(config, self.settings, args[0], opts.spargs)
-            self.exitcode = _crawling.crawl(launcher, _options(ours))
+            launcher = crawling.Launcher(config, self.settings, args[0], opts.spargs)
+            self.exitcode = crawling.crawl(launcher, _options(ours))
         except PardosaError as error:
             sys.exit(fail(error))
         except KeyboardInterrupt:

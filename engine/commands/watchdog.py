@@ -13,14 +13,14 @@ from typing import Any
 from engine.config import Config, as_environment
 
 
-class Lifeline:
+class ParentWatchdog:
     def __init__(self) -> None:
         self._theirs, self._ours = os.pipe()
 
-    def run(self, module: str, config: Config, say: Callable[[str], object], **options: Any) -> int:
+    def run(self, module_and_arguments: list[str], config: Config, say: Callable[[str], object], **options: Any) -> int:
         """Passes on each line that the child prints, and returns its exit status."""
         with subprocess.Popen(
-            [sys.executable, "-P", "-m", module],
+            [sys.executable, "-P", "-m", *module_and_arguments],
             env=as_environment(config),
             stdin=self._theirs,
             stdout=subprocess.PIPE,
@@ -32,11 +32,11 @@ class Lifeline:
                 say(line.rstrip())
         return child.returncode
 
-    def cut(self) -> None:
+    def stop_children(self) -> None:
         os.close(self._ours)
 
 
-def when_cut(stop: Callable[[], object]) -> None:
+def when_orphaned(stop: Callable[[], object]) -> None:
     """For the child."""
 
     def watch() -> None:

@@ -1,4 +1,4 @@
-"""Run the search site and its API, with the crawler beside it."""
+"""The `serve` verb."""
 
 import argparse
 import gc
@@ -6,25 +6,23 @@ import signal
 import socket
 from contextlib import ExitStack, closing, suppress
 
-from engine.commands._terminal import note
+import uvicorn
+
+from engine.commands.background import CrawlerBeside, upgrading
+from engine.commands.terminal import note
 from engine.config import Config
 from engine.errors import PardosaError
+from engine.web.app import build
+from engine.web.site import SearchSite
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def serve_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: this machine only)")
     parser.add_argument("--port", type=int, default=8000, help="default: 8000; 0 takes any free one")
     parser.add_argument("--no-crawl", action="store_true", help="serve the index as it is")
 
 
-def run(arguments: argparse.Namespace, config: Config) -> int:
-    import uvicorn  # These are slow to import, and --help has no need of them.
-
-    from engine.commands._beside import CrawlerBeside
-    from engine.commands._upgrading import upgrading
-    from engine.web.app import build
-    from engine.web.site import SearchSite
-
+def run_serve(arguments: argparse.Namespace, config: Config) -> int:
     # Uvicorn raises the signal again once it has stopped, and the crawler must still be stopped after that.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:

@@ -1,22 +1,23 @@
-"""Start, stop or ask about the local search node."""
+"""The verbs for the servers beside Pardosa: the local node, and Kibana."""
 
 import argparse
 
 from msgspec.structs import replace
 
-from engine.commands._terminal import note
+from engine.commands.terminal import note, plain
 from engine.config import Config
+from engine.index import kibana
 from engine.index.home import NodeHome
 from engine.index.node import LocalNode
 
 _ANSWER_SECONDS = 5.0
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def node_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", choices=["start", "stop", "status"])
 
 
-def run(arguments: argparse.Namespace, config: Config) -> int:
+def run_node(arguments: argparse.Namespace, config: Config) -> int:
     node = LocalNode(config, note)
     if arguments.action == "stop":
         print("The local node has stopped." if node.stop() else "The local node was not running.")
@@ -37,3 +38,12 @@ def run(arguments: argparse.Namespace, config: Config) -> int:
     print(f"Its data and logs are in {node.folder.resolve()}")
     print(f"Its starts and stops, with their causes, are in {node.log_file}")
     return 0 if answers else 1
+
+
+def kibana_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("url", metavar="URL", help="such as http://localhost:5601, or with /s/NAME for a space")
+
+
+def run_kibana(arguments: argparse.Namespace, config: Config) -> int:
+    print(plain(f"Loaded. The dashboard is at {kibana.load(config, arguments.url)}"))
+    return 0

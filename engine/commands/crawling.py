@@ -1,19 +1,21 @@
-"""Runs a crawl under Scrapy, for each command that fetches."""
+"""The `crawl` verb, and the way that every command which fetches starts Scrapy."""
 
+import argparse
 import gc
 import signal
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import get_args
 
 from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.settings import Settings
 from scrapy.spiderloader import SpiderLoader
 from scrapy.utils.misc import load_object
 
-from engine.commands import INTERRUPTED, _summary
-from engine.commands._embedding import BehindTheCrawl
-from engine.commands._progress import Progress
-from engine.config import Config
+from engine.commands import INTERRUPTED
+from engine.commands.embedder import BehindTheCrawl
+from engine.commands.progress import Progress, summarise
+from engine.config import Config, ScopeName
 from engine.errors import PardosaError, culprit
 from engine.index import search_template
 from engine.schedule import lifecycle
@@ -63,6 +65,17 @@ class Launcher:
         return str(crawler.stats.get_value("finish_reason", "shutdown"))
 
 
+def crawl_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("seeds", nargs="*", metavar="URL|FILE", help="where to start; without any, the stored crawl")
+    parser.add_argument("--scope", choices=get_args(ScopeName), help="how far the seeds reach (default: folder)")
+    parser.add_argument("--revisit", choices=["due", "all"], default="due", help="all treats every page as due")
+    parser.add_argument("--forever", action="store_true", help="keep crawling as pages fall due")
+
+
+def run_crawl(arguments: argparse.Namespace, config: Config) -> int:
+    return crawl(Launcher(config), CrawlOptions(arguments.seeds, arguments.scope, arguments.revisit, arguments.forever))
+
+
 def crawl(launcher: Launcher, options: CrawlOptions) -> int:
     config, progress = launcher.config, Progress(launcher.settings)
     stores = Stores(config, progress.say)
@@ -87,7 +100,7 @@ def crawl(launcher: Launcher, options: CrawlOptions) -> int:
         with suppress(PardosaError):
             started.run.end(reason)
     to_stderr = any(str(feed).startswith("stdout:") for feed in launcher.settings.getdict("FEEDS"))
-    succeeded = _summary.show(started, named, reason, to_stderr=to_stderr)
+    succeeded = summarise(started, named, reason, to_stderr=to_stderr)
     if reason == "shutdown":
         return 0 if options.forever else INTERRUPTED
     return 0 if succeeded else 1

@@ -1,5 +1,6 @@
-"""Embedding behind a crawl, in a process of the lowest priority, and then at full speed until it is done."""
+"""The `embed` verb. A crawl embeds too: behind it at the lowest priority, and then at full speed."""
 
+import argparse
 import os
 import sys
 import threading
@@ -13,8 +14,9 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from engine import config as configuration
-from engine.commands._lifeline import Lifeline, when_cut
-from engine.commands._terminal import note
+from engine.commands.terminal import note
+from engine.commands.watchdog import ParentWatchdog, when_orphaned
+from engine.config import Config
 from engine.errors import PardosaError
 from engine.index.cluster import ClusterDownError
 from engine.plurals import counted
@@ -31,8 +33,14 @@ _REST_FACTOR = 10  # Looking for work takes a tenth of the time at most.
 _RESTART_SECONDS = 60.0
 _SAY_SECONDS = 10.0
 _SAY_SECONDS_BEHIND = 60.0
-
 Say = Callable[[str], None]
+
+
+def run_embed(arguments: argparse.Namespace, config: Config) -> int:
+    if not config.pardosa_semantic:
+        raise PardosaError("search by meaning is off. Switch it on with PARDOSA_SEMANTIC=true")
+    print(finish(Stores(config, note), note))
+    return 0
 
 
 class BehindTheCrawl:
@@ -46,14 +54,14 @@ class BehindTheCrawl:
         if not self._stores.config.pardosa_semantic:
             yield
             return
-        lifeline = Lifeline()
-        supervisor = threading.Thread(target=self._supervise, args=(lifeline,), daemon=True)
+        watchdog = ParentWatchdog()
+        supervisor = threading.Thread(target=self._supervise, args=(watchdog,), daemon=True)
         supervisor.start()
         try:
             yield
         finally:
             self._over.set()
-            lifeline.cut()
+            watchdog.stop_children()
             supervisor.join(_HEAD_START_SECONDS)
 
     def finish(self) -> None:
@@ -65,13 +73,13 @@ class BehindTheCrawl:
             except PardosaError as error:
                 self._say_once(_PUT_OFF.format(error))
 
-    def _supervise(self, lifeline: Lifeline) -> None:
+    def _supervise(self, watchdog: ParentWatchdog) -> None:
         config, pause = self._stores.config, _HEAD_START_SECONDS
         # A local node that the child started would have the child's priority.
         if config.uses_local_node:
             config = replace(config, elasticsearch_servers=tuple(self._stores.cluster.servers))
         while not self._over.wait(pause):
-            lifeline.run(__name__, config, self._say_once, process_group=0)  # Ctrl-C is for the crawl.
+            watchdog.run([__name__], config, self._say_once, process_group=0)  # Ctrl-C is for the crawl.
             pause = _RESTART_SECONDS
 
 
@@ -133,7 +141,7 @@ def _follow(stores: Stores) -> None:
 
 if __name__ == "__main__":
     os.nice(_LOWEST_PRIORITY)
-    when_cut(lambda: os._exit(0))
+    when_orphaned(lambda: os._exit(0))
     try:
         _follow(Stores(configuration.load(), lambda _: None))
     except ModelError as error:

@@ -1,11 +1,11 @@
-"""Show each site's health, the held changes and the broken links."""
+"""The verbs that explain: `why` for a URL, and `status` for the sites."""
 
 import argparse
 import csv
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from engine.commands._terminal import local_time, plain, print_json
+from engine.commands.terminal import local_time, note, plain, print_json
 from engine.config import Config
 from engine.errors import PardosaError
 from engine.frontier import runs
@@ -15,21 +15,59 @@ from engine.reports.broken import BrokenLink, as_table, broken_links
 from engine.reports.health import HeldChange, SiteHealth
 from engine.reports.repositories import Repository, harvested
 from engine.reports.updates import RunReport, recent_runs
+from engine.reports.why import Explanation, explain
 from engine.spreadsheets import cell
+from engine.stores import Stores
 
 _COLUMNS = ("pages", "duplicates", "queued", "errors", "blocks", "broken", "held")
 _SHOWN = 10
 _RUNS = 100
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def why_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("url")
+    parser.add_argument("--json", action="store_true")
+
+
+def run_why(arguments: argparse.Namespace, config: Config) -> int:
+    explanation = explain(Stores(config, note), arguments.url)
+    if arguments.json:
+        print_json(explanation)
+        return 0
+    print(f"{plain(explanation.url)}\n{plain(explanation.summary)}\n")
+    for label, values in _facts(explanation):
+        for number, value in enumerate(filter(None, values)):
+            print(f"{'' if number else label:<14}{plain(value)}")
+    return 0
+
+
+def _facts(it: Explanation) -> Iterator[tuple[str, list[str | None]]]:
+    yield "In the index", [{True: "yes", False: "no", None: "unknown: the cluster did not answer"}[it.in_index]]
+    yield "Scope", [it.scope]
+    yield "robots.txt", [it.robots]
+    yield "Found on", [it.found_on and f"{it.found_on} (depth {it.depth})"]
+    more = it.linked_from_count - len(it.linked_from)
+    yield "Linked from", [*it.linked_from, f"and {more:,} more" if more else None]
+    yield "Redirects to", [it.redirects_to]
+    yield "Merged into", [it.merged_into]
+    yield "Duplicates", [*it.duplicates]
+    yield "Demoted for", [*it.demoted_for]
+    yield "Fetches", [f"{local_time(each.at)}  {each.outcome}  {each.detail}".rstrip() for each in it.history]
+    if it.seen:
+        yield (
+            "Next due",
+            [local_time(it.next_due_at) if it.next_due_at else "never, unless the rules or its links change"],
+        )
+
+
+def status_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("site", nargs="?", help="one host, shown in full")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true")
     form.add_argument("--csv", action="store_true", help="print the broken links, one row for each page that holds one")
 
 
-def run(arguments: argparse.Namespace, config: Config) -> int:
+def run_status(arguments: argparse.Namespace, config: Config) -> int:
     database = Database(config)
     site = arguments.site and health.site_named(arguments.site)
     sites, broken = health.site_health(database, site), broken_links(database, site)

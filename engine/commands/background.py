@@ -1,21 +1,31 @@
-"""The crawler that `serve` keeps beside it. It is started again if it ends."""
+"""What `serve` runs in processes of their own: the crawler, which is restarted if it ends, and an index's upgrade."""
 
 import os
 import signal
 import sys
 import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 
 from engine import config as configuration
 from engine.commands import main
-from engine.commands._lifeline import Lifeline, when_cut
+from engine.commands.terminal import note
+from engine.commands.watchdog import ParentWatchdog, when_orphaned
+from engine.config import Config
 from engine.errors import PardosaError
 from engine.frontier import seeds
+from engine.index.cluster import Cluster
+from engine.index.migration import needs_upgrade, upgrade
+from engine.index.schema import NewerIndexError
 from engine.stores import Stores
 
 _POLL_SECONDS = 1.0
 _LONGEST_PAUSE = 60.0
 _STOP_SECONDS = 10.0  # A crawl loses nothing if it is cut short after this.
+_LOOK_SECONDS = 2.0
+_RETRY_SECONDS = 30.0
 
 
 class CrawlerBeside:
@@ -23,14 +33,14 @@ class CrawlerBeside:
         self.state = "starting"
         self.restarts = 0
         self._stores = stores
-        self._lifeline = Lifeline()
+        self._watchdog = ParentWatchdog()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._supervise, daemon=True)
         self._thread.start()
 
     def close(self) -> None:
         self._closed.set()
-        self._lifeline.cut()
+        self._watchdog.stop_children()
         self._thread.join(_STOP_SECONDS + 5)
 
     def _supervise(self) -> None:
@@ -64,8 +74,11 @@ class CrawlerBeside:
     def _crawl(self) -> int:
         self.state = "running"
         # In a session of its own, or it would take the terminal's Ctrl-C as a second, forced stop.
-        return self._lifeline.run(
-            __name__, self._stores.config, lambda line: self._stores.say(f"crawler: {line}"), start_new_session=True
+        return self._watchdog.run(
+            [__name__, "crawl"],
+            self._stores.config,
+            lambda line: self._stores.say(f"crawler: {line}"),
+            start_new_session=True,
         )
 
 
@@ -77,6 +90,44 @@ def _stop_with_parent() -> None:
     os._exit(1)
 
 
+@contextmanager
+def upgrading(config: Config, cluster: Callable[[], Cluster], say: Callable[[str], None]) -> Iterator[None]:
+    """Refuses a newer index. An older one is upgraded meanwhile, as soon as the cluster answers and allows it."""
+    watchdog, over, say_once = ParentWatchdog(), threading.Event(), lru_cache(16)(say)
+
+    def is_needed() -> bool | None:
+        try:
+            return needs_upgrade(cluster(), _LOOK_SECONDS)
+        except NewerIndexError:
+            raise
+        except PardosaError:
+            return None  # The site reports an outage itself.
+
+    def supervise(needed: bool | None) -> None:
+        try:
+            while needed is not False:
+                if needed:
+                    watchdog.run([__name__, "upgrade"], config, say_once, start_new_session=True)
+                if over.wait(_RETRY_SECONDS):
+                    return
+                needed = is_needed()
+        except NewerIndexError as error:
+            say(str(error))
+
+    threading.Thread(target=supervise, args=(is_needed(),), daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
+        watchdog.stop_children()
+
+
 if __name__ == "__main__":
-    when_cut(_stop_with_parent)
-    sys.exit(main(["crawl", "--forever"]))
+    if sys.argv[1:] == ["crawl"]:
+        when_orphaned(_stop_with_parent)
+        sys.exit(main(["crawl", "--forever"]))
+    when_orphaned(lambda: os._exit(0))
+    try:
+        upgrade(Stores(configuration.load(), note))
+    except PardosaError as error:
+        sys.exit(f"The index is searched as it is, since it cannot be upgraded from here yet: {error}")
