@@ -21,7 +21,7 @@ from benchmarks import docweb, rig
 from engine import urls
 from engine.config import Config
 from engine.index.cluster import Cluster, connect
-from engine.reports import why
+from engine.reports import url_report
 from engine.stores import Stores
 
 _POLL_SECONDS = 0.2
@@ -128,7 +128,7 @@ def _compare(config: Config, stock: Stock, ours: Timing) -> None:
     absent, stores = missing(config, stock.urls), Stores(config, print)
     print(f"{len(absent)} of the stock crawl's pages are not in our index")
     for url in absent[:30]:
-        print(f"  {url}: {why.explain(stores, url).summary}")
+        print(f"  {url}: {url_report.explain(stores, url).summary}")
 
 
 def _show(name: str, timing: Timing) -> None:

@@ -90,7 +90,7 @@ class Rounds:
         self._run = Run(database, "crawl")
         self._updater = StatusUpdater(database, self._run, 1e9)
         self._admission = admission
-        hosts.free_those_of_the_dead(database, self._run)
+        hosts.free_expired_leases(database, self._run)
         self.leases: list[float] = []
         self.commits: list[float] = []
 

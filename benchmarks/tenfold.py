@@ -20,8 +20,8 @@ from typing import NamedTuple
 from benchmarks import docweb, latency, rig
 from benchmarks.crawl import Timing, timed_crawl
 from benchmarks.relevance_sets import KNOWN_ITEM_SITES, known_items
-from engine.frontier import copies, runs
-from engine.maintenance import settle
+from engine.frontier import indexed_pages, runs
+from engine.maintenance import post_crawl_pass
 from engine.stores import Stores
 
 _STATE_BYTES = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
@@ -57,9 +57,9 @@ def measure(shared: Path, sites: Path, queries: list[str]) -> Size:
         if not queries:
             return Size(pages, timing)
         with stores.database.write() as connection:
-            copies.mark_stale(connection)
+            indexed_pages.mark_stale(connection)
         started = time.perf_counter()
-        settle(stores)
+        post_crawl_pass(stores)
         again = time.perf_counter() - started
         costs = (1000 * seconds / pages for seconds in (timing.whole, timing.crawler_cpu, timing.node_cpu))
         print(

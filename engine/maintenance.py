@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from engine.dedup import folding, prints
-from engine.frontier import copies, hosts, pruning
-from engine.frontier.copies import FOLDED
+from engine.dedup import deduplication, fingerprinting
+from engine.frontier import hosts, indexed_pages, pruning
 from engine.frontier.database import chunks
+from engine.frontier.indexed_pages import DEDUPLICATED
 from engine.index import bulk, reading
 from engine.index.documents import linked_alias
 from engine.links import link_pass
@@ -21,23 +21,23 @@ RERANKED = "rewritten by the link pass"
 
 
 def is_needed(stores: Stores) -> bool:
-    return copies.needs_pass(stores.database)
+    return indexed_pages.needs_pass(stores.database)
 
 
-def settle(stores: Stores) -> Counter[str]:
+def post_crawl_pass(stores: Stores) -> Counter[str]:
     database, cluster = stores.database, stores.cluster
     with database.exclusive(MAINTENANCE):
         if not is_needed(stores):
             return Counter()
-        copies.begin_pass(database)
+        indexed_pages.begin_pass(database)
         refine_early_pages(stores)
         graph = Graph(database)
-        counts = Counter({FOLDED: folding.fold(stores, graph)})
+        counts = Counter({DEDUPLICATED: deduplication.deduplicate(stores, graph)})
         # One deletion in a segment makes its norms sparse, and the node then takes twice as long to write it.
         reading.refresh(cluster, cluster.index)
         counts[RERANKED] = link_pass.run(stores, graph)
         reading.refresh(cluster, f"{cluster.index},{linked_alias(cluster.index)}")
-        copies.end_pass(database)
+        indexed_pages.end_pass(database)
         pruning.prune_daily(database)
     return +counts
 
@@ -48,10 +48,10 @@ def refine_early_pages(stores: Stores) -> int:
 
 def _batches(stores: Stores) -> Iterator[Callable[[], int]]:
     database = stores.database
-    for host in copies.hosts_with_early_pages(database):
+    for host in indexed_pages.hosts_with_early_pages(database):
         if stored := hosts.load_profile(database, host):
             profile = SiteProfile.load(stored)
-            for chunk in chunks(copies.early_pages(database, host, profile.pages), 100):
+            for chunk in chunks(indexed_pages.early_pages(database, host, profile.pages), 100):
                 yield partial(_refine, stores, {page.url: page.id for page in chunk}, profile)
 
 
@@ -63,5 +63,7 @@ def _rewrite(stores: Stores, ids: dict[str, int], profile: SiteProfile, stored: 
     refined = [refine(record, profile) for record in stored.values()]
     stores.writer.write([bulk.put(stores.cluster.index, new) for new in refined if new != stored[new.url]])
     learnt_from = profile.pages if profile.pages < SETTLED_AFTER else None
-    copies.refined(stores.database, ((ids[it.url], it.version, prints.of(it)) for it in refined), learnt_from)
+    indexed_pages.refined(
+        stores.database, ((ids[it.url], it.version, fingerprinting.of(it)) for it in refined), learnt_from
+    )
     return len(refined)

@@ -11,7 +11,7 @@ class Outcome(StrEnum):
     CHANGED = "changed"
     UNCHANGED = "unchanged"
     LISTING = "listing"
-    ANNEX = "part of a record"
+    ATTACHMENT = "part of a record"
     NO_SITEMAP = "no sitemap"
     # Evidence that there is no page here.
     MOVED = "moved"

@@ -15,7 +15,7 @@ from engine.outcomes import Outcome
 from engine.plurals import counted
 from engine.removal import review
 from engine.reports.health import site_named
-from engine.reports.why import likeliest
+from engine.reports.url_report import likeliest
 from engine.schedule import seed_input
 from engine.schedule.rescope import rescope, sweep
 from engine.schedule.submission import submit
@@ -81,7 +81,7 @@ def run_remove(arguments: argparse.Namespace, config: Config) -> int:
         print(plain(f"{names} may be crawled again."))
         return 0
     count = sweep(stores, f"of {names}")
-    maintenance.settle(stores)  # Its link text and its place among duplicates go too.
+    maintenance.post_crawl_pass(stores)  # Its link text and its place among duplicates go too.
     store.drop_orphans(stores.writer)
     print(plain(f"Removed {counted(count, 'page')}. {names} stays out until `pardosa remove --undo`."))
     return 0

@@ -15,7 +15,7 @@ from engine.reports.broken import BrokenLink, as_table, broken_links
 from engine.reports.health import HeldChange, SiteHealth
 from engine.reports.repositories import Repository, harvested
 from engine.reports.updates import RunReport, recent_runs
-from engine.reports.why import Explanation, explain
+from engine.reports.url_report import UrlReport, explain
 from engine.spreadsheets import cell
 from engine.stores import Stores
 
@@ -41,7 +41,7 @@ def run_why(arguments: argparse.Namespace, config: Config) -> int:
     return 0
 
 
-def _facts(it: Explanation) -> Iterator[tuple[str, list[str | None]]]:
+def _facts(it: UrlReport) -> Iterator[tuple[str, list[str | None]]]:
     yield "In the index", [{True: "yes", False: "no", None: "unknown: the cluster did not answer"}[it.in_index]]
     yield "Scope", [it.scope]
     yield "robots.txt", [it.robots]

@@ -84,7 +84,7 @@ def summarise(crawl: Started, named: Sequence[str], reason: str, *, to_stderr: b
         seed.url for seed in crawl.sites.scope.seeds if not (seed.paused or crawl.sites.scope.is_banned(seed.url))
     ]
     problems = attention.seed_problems(crawl.stores.database, checked, finished=reason == "finished")
-    fatal = [problem for problem in problems if problem.is_barren and (named or not pages)]
+    fatal = [problem for problem in problems if problem.has_no_pages and (named or not pages)]
     if not fatal or len(fatal) < len(checked):
         for line in _lines(crawl, reason, pages):
             print(plain(line), file=sys.stderr if to_stderr else sys.stdout, flush=True)

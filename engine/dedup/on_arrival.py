@@ -1,4 +1,4 @@
-"""A new URL that serves the very bytes of a page already indexed is folded into it at once. Only its links are read."""
+"""A new URL with the very bytes of an indexed page is recorded as its exact duplicate. Only its links are read."""
 
 import asyncio
 from contextlib import suppress
@@ -7,7 +7,7 @@ from scrapy.http import Response
 
 from engine import urls
 from engine.fetch.headers import asked_by, content_type, validators_of
-from engine.frontier import copies
+from engine.frontier import indexed_pages
 from engine.frontier.crawl_results import CrawlResult, ExactDuplicate, Original, Validators
 from engine.frontier.database import Database, StateError
 from engine.outcomes import Disposition, Outcome
@@ -38,28 +38,28 @@ class ExactDuplicates:
         validators = validators_of(response)
         read_as = (content_type(response), seed.content, seed.ignore, visit.private)
         original = await self._original(hash((validators.body_hash, read_as)), known.id, validators.body_hash)
-        if original is None or visit.is_start or original.prints.gist == visit.memory.missing_gist:
+        if original is None or visit.is_start or original.fingerprints.soft_404_hash == visit.memory.soft_404_hash:
             return None
-        return await _as_twin(visit, response, seed, original, validators)
+        return await _as_duplicate(visit, response, seed, original, validators)
 
-    async def _original(self, likeness: int, key: int, body_hash: int | None) -> Original | None:
-        """The indexed page that first had this likeness. If there was none, the URL `key` is now the first."""
+    async def _original(self, body_key: int, key: int, body_hash: int | None) -> Original | None:
+        """The indexed page that first had this body_key. If there was none, the URL `key` is now the first."""
         if len(self._first_with) > _MAX_BODIES:
             self._first_with.clear()
-        if (first := self._first_with.setdefault(likeness, key)) == key:
-            if likeness not in self._under_way and (task := asyncio.current_task()):
-                self._under_way[likeness] = task
-                task.add_done_callback(lambda _: self._under_way.pop(likeness))
+        if (first := self._first_with.setdefault(body_key, key)) == key:
+            if body_key not in self._under_way and (task := asyncio.current_task()):
+                self._under_way[body_key] = task
+                task.add_done_callback(lambda _: self._under_way.pop(body_key))
             return None
         # Copies often arrive together.
-        if (task := self._under_way.get(likeness)) and task is not asyncio.current_task():
+        if (task := self._under_way.get(body_key)) and task is not asyncio.current_task():
             await asyncio.wait([task])
         with suppress(StateError):  # It is then read in full, and the post-crawl pass finds it.
-            return await self._database.run(lambda: copies.original(self._database, first, body_hash))
+            return await self._database.run(lambda: indexed_pages.original(self._database, first, body_hash))
         return None
 
 
-async def _as_twin(
+async def _as_duplicate(
     visit: Visit, response: Response, seed: Seed, original: Original, validators: Validators
 ) -> CrawlResult | None:
     known, source = visit.known, source_of(response, seed)
@@ -72,15 +72,15 @@ async def _as_twin(
     links = links_to_keep(content.links, asked, known.depth)
     # A page of another host is still news on this one, or a mirror would be cut off as a trap.
     news = "" if urls.authority(original.url) == urls.authority(known.url) else f"x{validators.body_hash:x}"
-    barren = not visit.memory.traps.observe(known.url, known.depth, news, [link.url for link in links])
-    canonical_id, found = canonical_of(known, content, doubtful=barren)
+    no_new_content = not visit.memory.traps.observe(known.url, known.depth, news, [link.url for link in links])
+    canonical_id, found = canonical_of(known, content, doubtful=no_new_content)
     modified = http_time(validators.last_modified or "")
     return visit.crawled(
         Disposition(Outcome.ADDED, f"the same bytes as {original.url}"),
         duplicate=ExactDuplicate(original, canonical_id),
         validators=validators,
         links=links,
-        barren=barren,
+        no_new_content=no_new_content,
         found=found,
         age=visit.at - modified if modified else None,
     )

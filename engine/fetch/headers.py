@@ -7,7 +7,7 @@ from urllib.parse import quote
 from scrapy.http import Response
 
 from engine import outcomes, urls
-from engine.dedup.prints import signed_hash
+from engine.dedup.fingerprinting import signed_hash
 from engine.frontier.crawl_results import Validators
 from engine.model import Directives
 from pipelines.extractors import directives

@@ -17,17 +17,17 @@ from pipelines.extractors.content import Content
 HISTORY_LENGTH = 12
 
 
-class Kind(IntEnum):
-    """In the order in which they speak for a URL."""
+class ChildKind(IntEnum):
+    """What a piece of stored content is to its URL, in order of precedence. The numbers are stored."""
 
-    RECORD = 0  # It stands or falls by its source's word, whatever its URL answers.
-    DESCRIPTION = 1  # It goes with its page.
+    RECORD = 0  # Indexed for as long as its source holds it, whatever its URL answers.
+    DESCRIPTION = 1  # Indexed only while its page exists.
     OWN = 2  # What the URL itself last answered.
-    ANNEX = 3  # The text of a record's file, or of its landing page.
-    CLAIM = 4  # Says that this URL may be such an annex.
+    ATTACHMENT = 3  # The text of a record's file, or of its landing page.
+    CLAIM = 4  # Says that this URL may be such an attachment.
 
 
-class Part(Struct, frozen=True, array_like=True):
+class ChildContent(Struct, frozen=True, array_like=True):
     content: Content
     size: int = 0
     private: bool = False
@@ -36,19 +36,19 @@ class Part(Struct, frozen=True, array_like=True):
     owner: str | None = None  # A claim's record.
 
 
-class Entry(NamedTuple):
+class ChildDocument(NamedTuple):
     url: str
     name: int  # Tells it from the source's other entries, even when its URL changes.
-    kind: Kind
-    part: Part
+    kind: ChildKind
+    part: ChildContent
     via: str | None = None  # Set if the URL is never requested. It is then in scope as long as this one is.
     refusal: Disposition | None = None  # Of such a URL.
 
 
-class Supply(NamedTuple):
-    """What a visit adds to the store of parts. It is committed with the visit."""
+class SourceUpdate(NamedTuple):
+    """What a visit to a source changes among its child documents. It is committed with the visit."""
 
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[ChildDocument, ...] = ()
     deleted: tuple[int, ...] = ()  # Names.
     withdraw_before: float | None = None  # Whatever the source has not supplied since then is gone.
     due_at: float | None = None  # Overrides the time of the source's next visit.
@@ -70,7 +70,7 @@ class Fingerprints(NamedTuple):
 
     digest: int
     lead: int  # Of the title and opening. When that changes, the page may have been replaced.
-    gist: int  # Of all its text, less its own address.
+    soft_404_hash: int  # Of all its text, less its own address, so that every copy of an error notice has the same.
     text_digest: int | None
     sketch: bytes
     word_count: int
@@ -97,7 +97,7 @@ class IndexedDocument:
     """New content for the index."""
 
     record: Record
-    prints: Fingerprints
+    fingerprints: Fingerprints
     canonical_id: int | None
     learnt_from: int | None
     proposed: bool  # It waits for review instead of going straight to the index.
@@ -105,13 +105,13 @@ class IndexedDocument:
 
 
 class Original(NamedTuple):
-    """A page that stands in the index for itself."""
+    """A page that has a document of its own."""
 
     id: int
     url: str
     version: int
     private: bool
-    prints: Fingerprints
+    fingerprints: Fingerprints
 
 
 class ExactDuplicate(NamedTuple):
@@ -130,11 +130,11 @@ class CrawlResult:
     duplicate: ExactDuplicate | None = None
     validators: Validators | None = None  # None keeps the stored ones.
     links: tuple[Link, ...] | None = None  # None keeps the stored ones.
-    barren: bool = False
+    no_new_content: bool = False
     found: tuple[DiscoveredUrl, ...] = ()  # Besides the links: a redirect's target, a sitemap's entries.
     target_id: int | None = None
     age: float | None = None
-    supply: Supply | None = None
+    source_update: SourceUpdate | None = None
     awaited: bool = False  # The crawl can do nothing else until this is stored.
 
     @property

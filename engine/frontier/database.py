@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import wraps
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -14,9 +15,8 @@ from sqlalchemy.dialects import sqlite
 
 from engine.config import Config
 from engine.frontier import tables
-from engine.frontier.backend import Backend, ConflictError
-from engine.frontier.backend import StateError as StateError
-from engine.frontier.sqlite import SQLite
+from engine.frontier.backends import ConflictError, SQLite, StateBackend
+from engine.frontier.backends import StateError as StateError
 
 REVISION = "0002"
 _FOR_THE_OPERATOR = ("42501", "42P01", "3F000")  # A privilege, a table or the schema is missing.
@@ -48,7 +48,7 @@ class Database:
 
     @contextmanager
     def write(self, *, alone: bool = True) -> Iterator[sql.Connection]:
-        """Unless `alone`, others may write meanwhile, and the caller needs `rerun_on_conflict`."""
+        """A write transaction. Unless `alone`, others may write meanwhile, and the caller needs `rerun_on_conflict`."""
         with self.read() as connection:
             self._backend.begin_writing(connection, alone=alone)
             if alone:
@@ -161,9 +161,29 @@ def chunks(items: Iterable[T], size: int = 2000) -> Iterator[list[T]]:
         yield chunk
 
 
-def _backend(config: Config) -> Backend:
+def _backend(config: Config) -> StateBackend:
     if not config.pardosa_state_url or not config.pardosa_state_url.text:
         return SQLite(state_path(config))
     from engine.frontier.postgres import Postgres  # Its driver is slow to import.
 
     return Postgres(config.pardosa_state_url.text, config.elasticsearch_index, config.pardosa_lease_seconds)
+
+
+class Prepared:
+    """A statement that runs for very many rows, on each of which SQLAlchemy would spend longer than the database does.
+
+    The rows go to the driver as they are, so they may hold only numbers, text, bytes and None.
+    """
+
+    def __init__(self, statement: sql.Insert) -> None:
+        self._statement = statement
+        self._compiled: Any = None
+
+    def execute(self, connection: sql.Connection, rows: Sequence[dict[str, Any]]) -> None:
+        if self._compiled is None:
+            self._compiled = self._statement.compile(connection, column_keys=list(rows[0]))
+        compiled = self._compiled
+        constants = {name: value for name, value in compiled.params.items() if name not in rows[0]}
+        filled = [constants | row for row in rows]
+        in_order = list(map(itemgetter(*compiled.positiontup), filled)) if compiled.positional else filled
+        connection.exec_driver_sql(compiled.string, in_order)

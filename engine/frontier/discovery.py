@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import sqlalchemy as sql
 
 from engine import urls as url_identity
-from engine.frontier import copies, links, parts, queue
+from engine.frontier import children, indexed_pages, link_store, queue
 from engine.frontier import hosts as leases
-from engine.frontier.database import Database, changed_by, chunks, rerun_on_conflict
-from engine.frontier.prepared import Prepared
+from engine.frontier.database import Database, Prepared, changed_by, chunks, rerun_on_conflict
 from engine.frontier.tables import hosts, outlinks, pages, urls
 from engine.model import LinkKind
 from engine.outcomes import Disposition, Outcome
@@ -170,7 +169,7 @@ def _pass_depth_on(connection: sql.Connection, nearer: dict[int, int], depth_lim
     while nearer:
         key, depth = nearer.popitem()
         stored = connection.execute(sql.select(outlinks).where(outlinks.c.id == key)).first()
-        for chunk in chunks(links.Outlinks(*stored).followed() if stored and depth < depth_limit else ()):
+        for chunk in chunks(link_store.Outlinks(*stored).followed() if stored and depth < depth_limit else ()):
             deeper = urls.c.id.in_(chunk) & (urls.c.depth > depth + 1)
             moved = changed_by(connection, urls.update().where(deeper).values(depth=depth + 1), urls.c.id)
             nearer |= dict.fromkeys(moved, depth + 1)
@@ -231,7 +230,7 @@ def under_roots(database: Database, roots: Iterable[str] | None) -> Iterator[lis
             yield [ScopedUrl(*row) for row in batch]
 
 
-def children(database: Database) -> Iterator[list[ScopedUrl]]:
+def child_urls(database: Database) -> Iterator[list[ScopedUrl]]:
     """Batches of the URLs that are never requested, because a source supplies their content."""
     return database.scan_as(ScopedUrl, _SCOPED.where(urls.c.via.is_not(None)))
 
@@ -243,8 +242,8 @@ def apply_scope(
         discovery_for(database).store(connection, admitted)
         if refused:
             connection.execute(_BY_KEY, [{"key": key, **queue.refused(why)} for key, why in refused.items()])
-            parts.drop_sources(connection, list(refused))
-            copies.mark_stale(connection)
+            children.drop_sources(connection, list(refused))
+            indexed_pages.mark_stale(connection)
         queue.bring_forward(connection, urls.c.id.in_(reread))
 
 
@@ -261,11 +260,11 @@ def apply_scope_to_children(
             places = [{"key": it.id, **(queue.refused(why) if why else build)} for it, why in decided.items()]
             connection.execute(_BY_KEY, places)
             leases.wake(connection, hosts.c.id.in_({child.host_id for child in decided}))
-            copies.mark_stale(connection)
+            indexed_pages.mark_stale(connection)
         if now_pages:
             # They leave their source's queue, and are then admitted to their own host's.
             homes = [{"key": it.id, "host_id": leases.host_id(url_identity.authority(it.url))} for it in now_pages]
             connection.execute(_BY_KEY.values(via=None, admitted=False, due_at=None), homes)
             sightings = Sightings(admission, (DiscoveredUrl(it.url, it.depth) for it in now_pages))
             discovery_for(database).store(connection, sightings)
-            parts.touch(connection, [it.id for it in now_pages])
+            children.touch(connection, [it.id for it in now_pages])

@@ -1,4 +1,4 @@
-"""Host leases, and what is stored for each host: its turn, robots.txt and site profile.
+"""Host leases and reservations, and what is stored for each host: its turn, robots.txt and site profile.
 
 Only the run that holds a host's lease fetches from it, so one clock keeps its delay.
 """
@@ -10,25 +10,26 @@ from enum import IntEnum
 from itertools import islice
 from typing import Any, NamedTuple
 
+import msgspec
 import sqlalchemy as sql
 
 from engine import urls as url_identity
 from engine.frontier import runs, tables
 from engine.frontier.database import Database, Row, changed_by, rerun_on_conflict
-from engine.frontier.tables import hosts, profiles, robots, urls
+from engine.frontier.tables import facts, hosts, profiles, robots, urls
 from engine.schedule.order import Priority
 
 # The roots of the sites that a run crawls, or None for all. Submitted URLs are taken wherever they are.
 Focus = Collection[str] | None
-
 ROBOTS_WANTED = "robots.txt wanted "  # With a host's name, the name of a fact.
-
 _FIRST_IN_QUEUE = (
     sql.select(urls.c.priority, urls.c.due_at)
     .where(urls.c.host_id == sql.bindparam("host"), urls.c.admitted)
     .order_by(urls.c.priority, urls.c.due_at)
     .limit(1)
 )
+_RESERVED_BY = "reserved by run "
+_RESERVATIONS = facts.c.name.startswith(_RESERVED_BY)
 
 
 class HostPriority(IntEnum):
@@ -51,8 +52,8 @@ class Lease:
     root: str
     next_allowed_at: float
     crawl_delay: float
-    missing_gist: int | None
-    barren: dict[str, int] | None
+    soft_404_hash: int | None
+    no_new_content: dict[str, int] | None
     abandoned_at: float | None
     server: str | None
     epoch: int
@@ -136,7 +137,7 @@ def abandon(database: Database, run: runs.Run, keeping: Collection[int] = ()) ->
         _take_away(connection, (hosts.c.run_id == run.id) & hosts.c.id.not_in(keeping), database.now())
 
 
-def free_those_of_the_dead(database: Database, run: runs.Run) -> None:
+def free_expired_leases(database: Database, run: runs.Run) -> None:
     holders = tables.runs.c
     holding = sql.select(holders.id, holders.process, holders.alive_until).where(
         holders.id != run.id, holders.id.in_(sql.select(hosts.c.run_id).where(hosts.c.run_id.is_not(None)))
@@ -258,5 +259,40 @@ def _take_away(connection: sql.Connection, which: sql.ColumnElement[bool], now: 
 
 
 def _lease(row: Row, epoch: int) -> Lease:
-    kept = (row.next_allowed_at, row.crawl_delay, row.missing_gist, row.barren, row.abandoned_at, row.server)
+    kept = (row.next_allowed_at, row.crawl_delay, row.soft_404_hash, row.no_new_content, row.abandoned_at, row.server)
     return Lease(row.id, row.name, row.root, *kept, epoch)
+
+
+def reserve(database: Database, run: runs.Run, focus: Focus) -> None:
+    """Continuous crawls leave these hosts to the run while it lives.
+
+    So a crawl that is run beside `serve` fetches with its own settings, and counts all of its pages.
+    """
+    living = [f"{_RESERVED_BY}{other.id}" for other in runs.living(database)]
+    roots = msgspec.json.encode(None if focus is None else sorted(focus)).decode()
+    with database.write() as connection:
+        # A run that has only just begun is not listed as living yet, and has a higher id.
+        names = connection.scalars(sql.select(facts.c.name).where(_RESERVATIONS, facts.c.name.not_in(living)))
+        ended = [name for name in names if int(name.removeprefix(_RESERVED_BY)) < run.id]
+        connection.execute(facts.delete().where(facts.c.name.in_(ended)))
+        database.set_fact(connection, f"{_RESERVED_BY}{run.id}", roots)
+
+
+def reserved(database: Database) -> Focus:
+    """An empty tuple if nothing is."""
+    found = _reservations(database).values()
+    return None if None in found else tuple(root for roots in found for root in roots or ())
+
+
+def is_awaited(database: Database, run: runs.Run, focus: Focus) -> bool:
+    """Whether a continuous crawl still holds one of these hosts."""
+    reserving = _reservations(database)
+    others = [other.id for other in runs.living(database, besides=run) if other.id not in reserving]
+    held = sql.select(hosts.c.id).where(hosts.c.run_id.in_(others), within(focus)).limit(1)
+    return bool(others and database.rows(held))
+
+
+def _reservations(database: Database) -> dict[int, list[str] | None]:
+    names = {f"{_RESERVED_BY}{run.id}": run.id for run in runs.living(database)}
+    rows = database.rows(sql.select(facts.c.name, facts.c.value).where(facts.c.name.in_(names)))
+    return {names[name]: msgspec.json.decode(value) for name, value in rows}

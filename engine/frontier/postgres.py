@@ -19,7 +19,7 @@ from psycopg.types.string import StrDumperUnknown
 from sqlalchemy.dialects import postgresql
 
 from engine.errors import PardosaError
-from engine.frontier.backend import Backend, ConflictError, StateError, T
+from engine.frontier.backends import ConflictError, StateBackend, StateError, T
 from engine.threads import in_thread
 
 _OLDEST_SERVER = 14  # For idle_session_timeout.
@@ -54,7 +54,7 @@ _END_STALLED = """
 logging.getLogger("psycopg").setLevel(logging.ERROR)  # It would report each lost connection a second time.
 
 
-class Postgres(Backend):
+class Postgres(StateBackend):
     def __init__(self, address: str, index: str, lease_seconds: float) -> None:
         url = _parse(address)
         self.schema = _schema_name(index)

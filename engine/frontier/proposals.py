@@ -7,8 +7,8 @@ from typing import NamedTuple
 import msgspec
 import sqlalchemy as sql
 
-from engine.frontier import copies, queue, redirects
 from engine.frontier import hosts as leases
+from engine.frontier import indexed_pages, lookups, queue
 from engine.frontier.database import Database, chunks
 from engine.frontier.tables import hosts, pages, proposals, urls
 from engine.model import Record
@@ -47,14 +47,14 @@ def host_name(database: Database, host: int) -> str:
 
 
 def of_host(database: Database, host: int) -> list[holds.Proposal]:
-    soft_404 = sql.select(hosts.c.missing_gist).where(hosts.c.id == host, hosts.c.missing_gist.is_not(None))
+    soft_404 = sql.select(hosts.c.soft_404_hash).where(hosts.c.id == host, hosts.c.soft_404_hash.is_not(None))
     query = sql.select(
         proposals.c.id,
         urls.c.url,
         _PAGE,
-        sql.case((proposals.c.record.is_not(None), pages.c.gist)),
+        sql.case((proposals.c.record.is_not(None), pages.c.soft_404_hash)),
         urls.c.target_id,
-        proposals.c.is_replacement | pages.c.gist.in_(soft_404),
+        proposals.c.is_replacement | pages.c.soft_404_hash.in_(soft_404),
         urls.c.failures > 0,
         sql.func.coalesce(urls.c.intact_at, 0.0),
         proposals.c.since,
@@ -62,8 +62,8 @@ def of_host(database: Database, host: int) -> list[holds.Proposal]:
         proposals.c.held,
     )
     return [
-        holds.Proposal(key, url, page, gist, redirects.end_of(database, target) if target else None, *rest)
-        for key, url, page, gist, target, *rest in database.rows(
+        holds.Proposal(key, url, page, text_hash, lookups.end_of(database, target) if target else None, *rest)
+        for key, url, page, text_hash, target, *rest in database.rows(
             query.select_from(_WITH_PAGES).where(proposals.c.host_id == host)
         )
     ]
@@ -71,15 +71,21 @@ def of_host(database: Database, host: int) -> list[holds.Proposal]:
 
 def has_new_text(database: Database, host: int, key: int) -> bool:
     """Whether the page has a proposal, and one that does not give it the text of another page of its host."""
-    own = sql.select(pages.c.gist, proposals.c.record.is_(None)).select_from(_WITH_PAGES).where(pages.c.id == key)
-    for gist, is_removal in database.rows(own):
-        others = sql.select(pages.c.id).where(pages.c.host_id == host, pages.c.gist == gist, pages.c.id != key)
+    own = (
+        sql.select(pages.c.soft_404_hash, proposals.c.record.is_(None))
+        .select_from(_WITH_PAGES)
+        .where(pages.c.id == key)
+    )
+    for text_hash, is_removal in database.rows(own):
+        others = sql.select(pages.c.id).where(
+            pages.c.host_id == host, pages.c.soft_404_hash == text_hash, pages.c.id != key
+        )
         return is_removal or not database.rows(others.limit(1))
     return False
 
 
 def census(database: Database, host: int, folder: str | None = None) -> holds.Census:
-    """Of the host, or of one folder on it, which is given without its scheme."""
+    """The figures of the host, or of one folder on it, which is given without its scheme."""
     inside = urls.c.url.contains(f"://{folder}", autoescape=True) if folder else sql.true()
     accepted_at = database.scalar(sql.select(hosts.c.accepted_at).where(hosts.c.id == host))
     count = sql.select(sql.func.count(_PAGE.distinct())).select_from(_WITH_URLS if folder else pages)
@@ -99,7 +105,7 @@ def census(database: Database, host: int, folder: str | None = None) -> holds.Ce
 
 
 def _lately_lost(database: Database, on_site: sql.ColumnElement[bool], accepted_at: float | None) -> int:
-    """Over the longest time that a crawl takes to meet every page. A site that replaces its pages loses none."""
+    """Pages removed within the longest revisit interval, less those added since the first of them."""
     kept = sql.select(pages.c.id)
     removed = sql.select(sql.func.count(), sql.func.min(urls.c.removed_at)).where(
         on_site,
@@ -153,7 +159,7 @@ def changes(database: Database, ids: Collection[int]) -> Iterator[list[Change]]:
 
 
 def standing_removals(database: Database, ids: Collection[int]) -> set[int]:
-    """Less those that a visit has withdrawn, and those that a crawl is about to look at again."""
+    """The removals that still stand: less those that a visit has withdrawn, and those about to be revisited."""
     leased = sql.select(hosts.c.id).where(hosts.c.run_id.is_not(None))
     revisiting = urls.c.host_id.in_(leased) & queue.is_due(database.now())
     query = sql.select(proposals.c.id).join(urls, urls.c.id == proposals.c.id)
@@ -165,7 +171,7 @@ def rewritten(database: Database, written: Sequence[tuple[int, Record, str]]) ->
     ids = [key for key, _, _ in written]
     # The state has kept the links of the pages that these replace, and needs a visit to learn the new ones.
     replaced = database.rows(sql.select(proposals.c.id).where(proposals.c.id.in_(ids), proposals.c.is_replacement))
-    copies.rebuild(database, [key for (key,) in replaced])
+    indexed_pages.rebuild(database, [key for (key,) in replaced])
     with database.write() as connection:
         for key, record, refusal in written:
             # A visit that has come meanwhile has replaced the proposal, and that one stays.
@@ -178,8 +184,8 @@ def rewritten(database: Database, written: Sequence[tuple[int, Record, str]]) ->
             if refusal:
                 url_row = {"outcome": Outcome.REJECTED, "detail": refusal, "recipe": None}
             connection.execute(urls.update().where(urls.c.id == key).values(url_row))
-        copies.release_duplicates(connection, ids)
-        copies.mark_stale(connection)
+        indexed_pages.release_duplicates(connection, ids)
+        indexed_pages.mark_stale(connection)
 
 
 def make_private(database: Database, ids: Collection[int]) -> None:

@@ -6,11 +6,11 @@ import numpy as np
 import sqlalchemy as sql
 from numpy.typing import NDArray
 
-from engine.frontier import links
-from engine.frontier.crawl_results import Kind
+from engine.frontier import link_store
+from engine.frontier.crawl_results import ChildKind
 from engine.frontier.database import Database, chunks
 from engine.frontier.hosts import ROBOTS_WANTED, host_id
-from engine.frontier.tables import facts, hosts, linked, pages, parts, profiles, robots, runs, urls
+from engine.frontier.tables import child_documents, facts, hosts, linked, pages, profiles, robots, runs, urls
 from engine.outcomes import Outcome
 from engine.schedule.revisit import DAY
 from engine.schedule.scope import Role
@@ -28,7 +28,7 @@ _PRUNABLE = (
     & urls.c.visited_at.is_(None)
     & urls.c.listed_at.is_(None)
     & urls.c.referrer_id.is_not(None)
-    & (urls.c.supplied == 0)
+    & (urls.c.parts_version == 0)
     & urls.c.via.is_(None)
     & (urls.c.outcome.in_([Outcome.IMAGE, Outcome.NOFOLLOW]) | ~sql.exists().where(hosts.c.id == urls.c.host_id))
     & ~sql.exists().where(pages.c.id == urls.c.id)
@@ -75,9 +75,9 @@ def _old_requests_for_robots(database: Database, now: float) -> None:
 
 def _withdrawn_parts(database: Database) -> None:
     """A withdrawn record stays, since it keeps its URL out of the index."""
-    withdrawn = parts.c.part.is_(None) & (parts.c.kind != Kind.RECORD.value)
-    for batch in database.scan(sql.select(parts.c.id).where(withdrawn).distinct()):
-        database.execute(parts.delete().where(withdrawn, parts.c.id.in_([key for (key,) in batch])))
+    withdrawn = child_documents.c.part.is_(None) & (child_documents.c.kind != ChildKind.RECORD.value)
+    for batch in database.scan(sql.select(child_documents.c.id).where(withdrawn).distinct()):
+        database.execute(child_documents.delete().where(withdrawn, child_documents.c.id.in_([key for (key,) in batch])))
 
 
 def _abandoned_sites(database: Database, now: float) -> None:
@@ -116,7 +116,7 @@ def _unlinked_urls(database: Database, now: float) -> None:
 
 def _all_targets(database: Database) -> Iterator[NDArray[np.int64]]:
     """Of links, redirects and canonical hints, and the entries of listings."""
-    yield from map(links.targets_of, links.of_all_pages(database))
+    yield from map(link_store.targets_of, link_store.of_all_pages(database))
     listings = urls.alias()
     listed = sql.select(urls.c.id, urls.c.id.label("entry")).join(listings, listings.c.id == urls.c.referrer_id)
     for query in (

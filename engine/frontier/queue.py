@@ -39,8 +39,8 @@ class UrlState(NamedTuple):
     etag: str | None
     last_modified: str | None
     body_hash: int | None
-    supplied: int
-    built: int
+    parts_version: int
+    built_version: int
     via: str | None
     request: bytes | None
     recipe: int | None
@@ -62,8 +62,8 @@ class UrlState(NamedTuple):
             "doubtful",
             "misses",
             "failures",
-            "supplied",
-            "built",
+            "parts_version",
+            "built_version",
             "is_outdated",
         )
         values: dict[str, Any] = dict.fromkeys(cls._fields) | dict.fromkeys(zeros, 0)
@@ -71,7 +71,7 @@ class UrlState(NamedTuple):
         return cls(**values)
 
     def under(self, recipe: int, now: float) -> "UrlState":
-        """As a visit with this recipe must see it."""
+        """The same URL, marked as outdated if it has expired or was last read with another recipe."""
         has_expired = self.expires_at is not None and self.expires_at <= now
         return self._replace(recipe=recipe, is_outdated=has_expired or recipe != self.recipe)
 
@@ -84,18 +84,18 @@ class UrlState(NamedTuple):
         return self.priority == Priority.URGENT
 
     @property
-    def is_in_hand(self) -> bool:
+    def needs_no_request(self) -> bool:
         """Whether this visit builds it from supplied parts, with no request."""
-        return self.supplied > 0 and (
+        return self.parts_version > 0 and (
             self.via is not None or self.priority in (Priority.BUILD, Priority.BUILD_THEN_FETCH)
         )
 
     @property
     def is_conditional(self) -> bool:
-        """Whether "nothing has changed" would tell us all that we need."""
+        """Whether the request may be conditional, because a 304 would tell us enough."""
         if self.is_outdated:
             return False
-        if self.supplied:  # Its own text is kept in the state.
+        if self.parts_version:  # Its own text is kept in the state.
             return bool(self.etag or self.last_modified)
         return (self.has_copy and not self.proposed_removal) or (self.role == Role.LISTING and bool(self.body_hash))
 
@@ -196,7 +196,7 @@ def bring_forward_ids(database: Database, ids: Iterable[int], priority: Priority
 def reopen(database: Database, focus: leases.Focus, now: float, *, everything: bool) -> None:
     """A new run tries again what failed in earlier ones, or with `everything`, all that it knows."""
     focused = urls.c.host_id.in_(sql.select(hosts.c.id).where(leases.within(focus)))
-    # On its own this is answered by the small index of failures. Beside a test of `due_at`, it would read every queue.
+    # As a subquery this uses the small index of failures. Beside a test of `due_at`, it would read every queue.
     interrupted = urls.c.id.in_(sql.select(urls.c.id).where(_INTERRUPTED, focused).correlate(None))
     with database.write() as connection:
         revisit_by(connection, focused if everything else interrupted, now)

@@ -81,7 +81,7 @@ class Run:
         self.alive_until = until or self.alive_until
 
     def begin_epoch(self) -> None:
-        """The caller has given up the hosts of the last one."""
+        """The caller has given up the hosts of the last lease epoch."""
         now = self._database.now()
         until = now + self._database.lease_seconds
         self._database.execute(runs.update().where(runs.c.id == self.id).values(alive_until=until))
@@ -139,7 +139,7 @@ def is_elsewhere(run: StoredRun) -> bool:
 
 @cache
 def _machine() -> str:
-    """Where a process id means the same. Machines and containers may well share a host name."""
+    """Names the space in which process ids are unique. Machines and containers may well share a host name."""
     with suppress(OSError):
         boot = Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
         return f"{socket.gethostname()}/{boot}/{Path('/proc/self/ns/pid').stat().st_ino}"

@@ -10,7 +10,7 @@ import msgspec
 import sqlalchemy as sql
 
 from engine import urls as url_identity
-from engine.frontier import copies, links, parts, queue
+from engine.frontier import children, indexed_pages, link_store, queue
 from engine.frontier.crawl_results import CrawlResult, ExactDuplicate, IndexedDocument, Signals, Validators, with_event
 from engine.frontier.database import Database, rerun_on_conflict
 from engine.frontier.discovery import Sightings, discovery_for
@@ -48,22 +48,22 @@ class StatusUpdater:
         self._discovery = discovery_for(database)
         self.commits = 0
         self._admission: Admission | None = None
-        # URLs about which one more link says nothing. Menus make these the bulk of all links.
-        self._settled: set[int] = set()
-        self._refused: set[int] = set()  # Only a link that may be followed says more of these.
+        # URLs whose rows one more link would not change. Menus make these the bulk of all links.
+        self._familiar: set[int] = set()
+        self._refused: set[int] = set()  # Only a link that may be followed could change these.
         self._remember_until = 0.0
 
     @rerun_on_conflict
     def commit(self, visits: Sequence[CrawlResult], admission: Admission) -> set[int]:
         """Returns the hosts that gained URLs. Visits made under leases that have since run out are dropped."""
         if admission is not self._admission or time.time() > self._remember_until:
-            self._admission, self._settled, self._refused = admission, set(), set()
+            self._admission, self._familiar, self._refused = admission, set(), set()
             self._remember_until = time.time() + _REMEMBERED_FOR
         with self._database.write(alone=False) as connection:
             visits = [crawled for crawled in visits if crawled.at >= self._run.epoch_from]
             visits = _still_valid(connection, visits)
             counts = Counter(str(crawled.result.outcome) for crawled in visits if _is_counted(crawled))
-            counts += Counter({copies.FOLDED: sum(1 for crawled in visits if crawled.duplicate)})
+            counts += Counter({indexed_pages.DEDUPLICATED: sum(1 for crawled in visits if crawled.duplicate)})
             if not (alive_until := self._run.renew(connection, counts)):
                 return set()
             verdicts = [self._judge(crawled) for crawled in visits]
@@ -74,7 +74,7 @@ class StatusUpdater:
             self._store_proposals(connection, visits, verdicts, replaced)
             sightings = self._store_links(connection, visits, replaced, admission)
             self._discovery.store(connection, sightings, admission.depth_limit)
-            supplied_hosts = parts.store(self._database, connection, visits, _lost_listings(visits, verdicts))
+            supplied_hosts = children.store(self._database, connection, visits, _lost_listings(visits, verdicts))
         self._run.alive_until = alive_until
         self._run.tally(counts)
         self.commits += 1
@@ -108,13 +108,15 @@ class StatusUpdater:
         read = [(crawled.known, crawled.copy) for crawled in visits if crawled.copy]
         self._database.upsert(connection, pages, [_page_row(known, copy) for known, copy in read])
         self._database.upsert(
-            connection, pages, [_twin_row(crawled, crawled.duplicate) for crawled in visits if crawled.duplicate]
+            connection, pages, [_duplicate_row(crawled, crawled.duplicate) for crawled in visits if crawled.duplicate]
         )
         if rewritten := {known.id: copy.record for known, copy in read if known.has_copy and not copy.proposed}:
-            copies.release_duplicates(connection, rewritten)
-            copies.save_signals(self._database, connection, {key: Signals.of(it) for key, it in rewritten.items()})
+            indexed_pages.release_duplicates(connection, rewritten)
+            indexed_pages.save_signals(
+                self._database, connection, {key: Signals.of(it) for key, it in rewritten.items()}
+            )
         if any(crawled.copy or crawled.links is not None or crawled.target_id for crawled in visits):
-            copies.mark_stale(connection)
+            indexed_pages.mark_stale(connection)
 
     def _store_proposals(
         self,
@@ -156,42 +158,42 @@ class StatusUpdater:
         self, connection: sql.Connection, visits: Sequence[CrawlResult], replaced: set[int], admission: Admission
     ) -> Sightings:
         sightings = Sightings(admission, (found for crawled in visits for found in crawled.found))
-        rows, settled = [], self._settled
+        rows, familiar = [], self._familiar
         for crawled in visits:
             if crawled.links is None:
                 continue
             source, depth = crawled.known.id, crawled.known.depth + 1
             keys = [url_identity.key(link.url) for link in crawled.links]
             if source not in replaced:
-                rows.append(links.pack(source, crawled.links, keys))
+                rows.append(link_store.pack(source, crawled.links, keys))
             pairs = zip(keys, crawled.links, strict=True)
-            for key, address, kind in {(key, link.url, link.kind) for key, link in pairs if key not in settled}:
+            for key, address, kind in {(key, link.url, link.kind) for key, link in pairs if key not in familiar}:
                 if kind in _NEVER_FOLLOWED and key in self._refused:
                     continue
                 role = Role.LISTING if kind is LinkKind.FEED else Role.PAGE
-                sightings.add(key, DiscoveredUrl(address, depth, source, kind, role, doubtful=crawled.barren))
+                sightings.add(key, DiscoveredUrl(address, depth, source, kind, role, doubtful=crawled.no_new_content))
         self._database.upsert(connection, outlinks, rows)
         return sightings
 
     def _remember(self, visits: Sequence[CrawlResult], sightings: Sightings, admission: Admission) -> None:
-        for remembered in (self._settled, self._refused):
+        for remembered in (self._familiar, self._refused):
             if len(remembered) > _MAX_REMEMBERED:
                 remembered.clear()
         for key, row in sightings.rows.items():
             if not row["admitted"]:
-                (self._settled if row["outcome"] == Outcome.OUT_OF_SCOPE else self._refused).add(key)
+                (self._familiar if row["outcome"] == Outcome.OUT_OF_SCOPE else self._refused).add(key)
         if not admission.depth_limit:
-            self._settled.update(crawled.known.id for crawled in visits if crawled.result.outcome is not Outcome.TRAP)
+            self._familiar.update(crawled.known.id for crawled in visits if crawled.result.outcome is not Outcome.TRAP)
 
 
 def _still_valid(connection: sql.Connection, visits: Sequence[CrawlResult]) -> Sequence[CrawlResult]:
     """A visit that relied on a copy which has gone meanwhile is dropped. Its URL is still due, and is read afresh."""
     relying = {crawled.known.id for crawled in visits if crawled.known.has_copy and not crawled.copy}
     void = relying and relying - set(connection.scalars(sql.select(pages.c.id).where(pages.c.id.in_(relying))))
-    if twins := {crawled.known.id: crawled.duplicate.original for crawled in visits if crawled.duplicate}:
-        originals = pages.c.id.in_([original.id for original in twins.values()]) & copies.STANDING
+    if duplicates := {crawled.known.id: crawled.duplicate.original for crawled in visits if crawled.duplicate}:
+        originals = pages.c.id.in_([original.id for original in duplicates.values()]) & indexed_pages.IS_ORIGINAL
         standing = set(connection.execute(sql.select(pages.c.id, pages.c.version).where(originals)).tuples())
-        void |= {key for key, original in twins.items() if (original.id, original.version) not in standing}
+        void |= {key for key, original in duplicates.items() if (original.id, original.version) not in standing}
     return [crawled for crawled in visits if crawled.known.id not in void]
 
 
@@ -210,7 +212,7 @@ def _replaced(connection: sql.Connection, visits: Sequence[CrawlResult]) -> set[
         row.id
         for row in stored
         if row.kinds
-        and set(links.Outlinks(*row).target_ids()).isdisjoint(url_identity.key(link.url) for link in new[row.id])
+        and set(link_store.Outlinks(*row).target_ids()).isdisjoint(url_identity.key(link.url) for link in new[row.id])
     }
 
 
@@ -223,7 +225,7 @@ def _url_row(crawled: CrawlResult, verdict: evidence.Verdict) -> dict[str, Any]:
     known, outcome, detail = crawled.known, crawled.result.outcome, crawled.result.detail
     validators = crawled.validators or Validators(known.etag, known.last_modified, known.body_hash)
     # A record that is built from stored parts is only as new as they are.
-    was_read = (outcome in GOOD or outcome is Outcome.LISTING) and (known.via or not known.is_in_hand)
+    was_read = (outcome in GOOD or outcome is Outcome.LISTING) and (known.via or not known.needs_no_request)
     return {
         "new_added_at": crawled.at if outcome is Outcome.ADDED and not known.has_copy else None,
         "new_intact_at": crawled.at if outcome in GOOD and not _is_a_rewrite(crawled) else None,
@@ -256,7 +258,7 @@ def _page_row(known: UrlState, copy: IndexedDocument) -> dict[str, Any]:
         "merged_into": known.merged_into if copy.proposed else None,
         "expires_at": _expiry(copy.record),
         "needs_javascript": copy.needs_javascript,
-        **copy.prints._asdict(),
+        **copy.fingerprints._asdict(),
     }
 
 
@@ -264,7 +266,7 @@ def _expiry(record: Record) -> float | None:
     return record.unavailable_after.timestamp() if record.unavailable_after else None
 
 
-def _twin_row(crawled: CrawlResult, duplicate: ExactDuplicate) -> dict[str, Any]:
+def _duplicate_row(crawled: CrawlResult, duplicate: ExactDuplicate) -> dict[str, Any]:
     return {
         "id": crawled.known.id,
         "host_id": crawled.known.host_id,
@@ -272,7 +274,7 @@ def _twin_row(crawled: CrawlResult, duplicate: ExactDuplicate) -> dict[str, Any]
         "canonical_id": duplicate.canonical_id,
         "private": duplicate.original.private,
         "merged_into": duplicate.original.id,
-        **duplicate.original.prints._asdict(),
+        **duplicate.original.fingerprints._asdict(),
     }
 
 
@@ -284,5 +286,5 @@ def _is_counted(crawled: CrawlResult) -> bool:
 
 
 def _is_a_passed_check(crawled: CrawlResult) -> bool:
-    """The page was visited before its time, for a review, and that it is unchanged says nothing of its own pace."""
+    """The page was sampled early for a review. That it is unchanged says nothing of how often it changes."""
     return crawled.known.priority == Priority.SAMPLE and crawled.result.outcome is Outcome.UNCHANGED

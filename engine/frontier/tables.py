@@ -27,6 +27,7 @@ def _partial(name: str, *columns: Column[Any], where: sql.ColumnElement[bool]) -
     return Index(name, *columns, sqlite_where=where, postgresql_where=where)
 
 
+# Single values by name, such as the version of the scope.
 facts = Table("facts", metadata, Column("name", Text, primary_key=True), Column("value", Text, nullable=False))
 
 seeds = Table("seeds", metadata, _key("id"), Column("seed", Text, nullable=False))
@@ -62,8 +63,8 @@ hosts = Table(
     Column("server", Text),  # The address and port that its name last led to.
     Column("next_allowed_at", Double, nullable=False, server_default="0"),
     Column("crawl_delay", Double, nullable=False, server_default="0"),
-    Column("missing_gist", Hash),  # What it answers, with 200, for a URL that does not exist.
-    Column("barren", sql.JSON),
+    Column("soft_404_hash", Hash),  # What it answers, with 200, for a URL that does not exist.
+    Column("no_new_content", sql.JSON),  # For each pattern of URL, how many in a row brought none.
     Column("accepted_at", Double),  # A large change that was under way then has been confirmed, or has lasted.
 )
 _partial("hosts_due", hosts.c.priority, hosts.c.due_at, where=hosts.c.due_at.is_not(None))
@@ -92,7 +93,7 @@ urls = Table(
     _counter("hops"),
     _counter("inlinks"),  # Counted until the first visit, for the crawl order.
     Column("referrer_id", Hash),
-    _flag("doubtful"),
+    _flag("doubtful"),  # Found only on pages with no new content, so perhaps in a trap.
     Column("listed_at", Double),
     Column("admitted", Boolean, nullable=False, server_default=sql.true()),  # Else `outcome` says why not.
     Column("priority", SmallInteger, nullable=False, server_default="100"),  # An `order.Priority`.
@@ -116,16 +117,16 @@ urls = Table(
     Column("intact_at", Double),  # Its last visit that found the page, with no change under review.
     Column("removed_at", Double),
     Column("unlinked_at", Double),  # When pruning first found that nothing leads to this refused URL.
-    _counter("supplied"),  # How often its parts have changed.
-    _counter("built"),  # That count at its last visit.
+    _counter("parts_version"),  # How often its parts have changed.
+    _counter("built_version"),  # That count at its last visit.
     Column("via", Text),  # For a URL that is never requested: its source, whose host and scope it shares.
 )
 Index("urls_queue", urls.c.host_id, urls.c.admitted, urls.c.priority, urls.c.due_at, urls.c.cost)
-_partial("urls_unbuilt", urls.c.due_at, where=urls.c.supplied != urls.c.built)
-_partial("urls_guests", urls.c.id, where=urls.c.via.is_not(None))
+_partial("urls_unbuilt", urls.c.due_at, where=urls.c.parts_version != urls.c.built_version)
+_partial("urls_children", urls.c.id, where=urls.c.via.is_not(None))
 _partial("urls_failing", urls.c.host_id, where=urls.c.failing_since.is_not(None))
 
-# URLs of which we have a good copy: in the index, or folded into the page `merged_into`.
+# URLs of which we have a good copy: in the index, or merged into the page `merged_into`.
 pages = Table(
     "pages",
     metadata,
@@ -133,14 +134,14 @@ pages = Table(
     Column("host_id", Hash, nullable=False, index=True),
     Column("version", sql.BigInteger, nullable=False),
     Column("digest", Hash),
-    Column("lead", Hash),
-    Column("gist", Hash),
+    Column("lead", Hash),  # Of its title and first lines.
+    Column("soft_404_hash", Hash),
     Column("text_digest", Hash),
     Column("sketch", LargeBinary),
     Column("canonical_id", Hash),
     _counter("word_count"),
     _flag("private"),
-    Column("learnt_from", Integer),  # Pages in the site's profile, if that was not yet settled when this was built.
+    Column("learnt_from", Integer),  # Pages in the site's profile, if that was still learning when this was read.
     Column("merged_into", Hash),
     Column("expires_at", Double),  # Its `unavailable_after`.
     _flag("needs_javascript"),
@@ -157,8 +158,8 @@ outlinks = Table(
 )
 
 # Content that the URL `source_id` supplies for the URL `id`.
-parts = Table(
-    "parts",
+child_documents = Table(
+    "child_documents",
     metadata,
     _key("source_id"),
     _key("name"),
@@ -179,7 +180,7 @@ harvests = Table(
     Column("progress", LargeBinary, nullable=False),
 )
 
-# What the link pass last wrote to each document.
+# What the link pass last wrote to each document, and to each that is indexed by its link text alone.
 signals = Table("signals", metadata, _key("id"), Column("signals", LargeBinary, nullable=False))
 linked = Table("linked", metadata, _key("id"), Column("digest", Hash, nullable=False))
 

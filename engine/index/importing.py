@@ -20,7 +20,7 @@ import msgspec
 
 from engine import urls
 from engine.errors import PardosaError
-from engine.frontier import copies, seeds
+from engine.frontier import indexed_pages, seeds
 from engine.frontier.crawl_results import Signals
 from engine.frontier.database import chunks
 from engine.index import bulk, reading
@@ -94,7 +94,7 @@ class Import:
 
     def _write(self, batch: list[_Entry]) -> tuple[list[_Entry], list[bulk.Answer]]:
         database, keys = self._stores.database, [urls.key(entry.record.url) for entry in batch]
-        sources, known = copies.sources(database, keys), copies.versions(database, keys)
+        sources, known = indexed_pages.sources(database, keys), indexed_pages.versions(database, keys)
         batch = [
             entry._replace(record=self._as_now_visible(entry.record, sources.get(key)))
             for key, entry in zip(keys, batch, strict=True)
@@ -149,9 +149,9 @@ class Import:
     def _tell_state(self, written: dict[int, Record]) -> None:
         """The state forgets a page of which it knew another copy, so the next crawl adopts this one and checks it."""
         database = self._stores.database
-        if known := copies.versions(database, written):
+        if known := indexed_pages.versions(database, written):
             same = {key: Signals.of(written[key]) for key in known if known[key] == written[key].version}
-            copies.store_signals(database, same, forgetting=known.keys() - same.keys())
+            indexed_pages.store_signals(database, same, forgetting=known.keys() - same.keys())
 
     def _fault(self, message: str) -> None:
         self.counts[FAULTY] += 1

@@ -37,7 +37,7 @@ def reindex(stores: Stores) -> tuple[str, int]:
 def upgrade(stores: Stores) -> None:
     """For a command that is about to write: leaves the indices there, and of the current mapping.
 
-    It takes the UPKEEP lock only if there is something to migrate. A caller that holds it uses `upgrade_under_lock`.
+    It takes the MAINTENANCE lock only if it must migrate. A caller that holds it uses `upgrade_under_lock`.
     """
     schema.ensure(stores.cluster)
     if needs_upgrade(stores.cluster):

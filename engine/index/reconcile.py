@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine import urls as url_identity
-from engine.frontier import copies, discovery, links, runs, seeds
+from engine.frontier import discovery, indexed_pages, link_store, runs, seeds
 from engine.index import reading, schema
 from engine.index.cluster import Json
 from engine.index.documents import linked_alias
@@ -29,15 +29,15 @@ def reconcile(stores: Stores) -> bool:
     differ = index.uuid != database.fact(_INDEX) or surplus < 0 or (surplus > 0 and not runs.living(database))
     if differ:
         _compare(stores)
-    if reading.count(cluster, linked_alias(cluster.index)) < links.count_link_only(database):
-        links.lost_link_only(database)
+    if reading.count(cluster, linked_alias(cluster.index)) < link_store.count_link_only(database):
+        link_store.lost_link_only(database)
     database.store_fact(_INDEX, index.uuid)
     return differ
 
 
 def _compare(stores: Stores) -> None:
     database = stores.database
-    ids, versions = np.concatenate([np.array([(-1, 0)]), *copies.all_versions(database)]).T.copy()
+    ids, versions = np.concatenate([np.array([(-1, 0)]), *indexed_pages.all_versions(database)]).T.copy()
     present = ids < 0
     reading.refresh(stores.cluster, stores.cluster.index)
     for hits in reading.scan(stores.cluster, stores.cluster.index, ["url", "private"], largest=_LONGEST_URL):
@@ -48,7 +48,7 @@ def _compare(stores: Stores) -> None:
         _adopt(stores, [hit for hit, is_known in zip(hits, known, strict=True) if not is_known])
     if lost := int(np.count_nonzero(~present)):
         stores.say(f"The index lacks {lost:,} pages that were crawled. They will be fetched again.")
-    copies.lost(database, map(int, ids[~present]), Priority.NEW)
+    indexed_pages.lost(database, map(int, ids[~present]), Priority.NEW)
 
 
 def _adopt(stores: Stores, hits: Sequence[Json]) -> None:

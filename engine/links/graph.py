@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from engine.frontier import links
+from engine.frontier import link_store
 from engine.frontier.database import Database
-from engine.frontier.links import Outlinks
+from engine.frontier.link_store import Outlinks
 from engine.model import LinkKind
 from engine.schedule.scope import MAX_REDIRECTS
 
@@ -37,11 +37,11 @@ class Graph:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        nodes = np.concatenate([np.array([(-1, -1, 0, 0, 0, 0)]), *links.nodes(database)])
+        nodes = np.concatenate([np.array([(-1, -1, 0, 0, 0, 0)]), *link_store.nodes(database)])
         ids, leads_to, is_indexed, is_duplicate, private, linked_only = nodes.T
         self.ids = ids.copy()
         self.indexed: NDArray[np.bool_] = is_indexed == 1
-        self.folded: NDArray[np.bool_] = is_duplicate == 1
+        self.is_duplicate: NDArray[np.bool_] = is_duplicate == 1
         self.private: NDArray[np.bool_] = private == 1
         self.linked_only: NDArray[np.bool_] = linked_only == 1
         # Where a link to each URL ends up, past redirects and duplicates.
@@ -52,35 +52,35 @@ class Graph:
         found = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
         return np.where(self.ids[found] == ids, found, 0).astype(np.int32)
 
-    def fold(self, copies: dict[int, int]) -> None:
+    def merge(self, copies: dict[int, int]) -> None:
         places = self.places(list(copies))
         self.home[places] = self.places(list(copies.values()))
-        self.indexed[places], self.folded[places] = False, True
+        self.indexed[places], self.is_duplicate[places] = False, True
         self._shorten()
 
-    def unfold(self, ids: Sequence[int]) -> None:
+    def promote(self, ids: Sequence[int]) -> None:
         places = self.places(ids)
         self.home[places] = places
-        self.indexed[places], self.folded[places] = True, False
+        self.indexed[places], self.is_duplicate[places] = True, False
 
     @cached_property
     def inlinks(self) -> NDArray[np.int32]:
-        """Links to each very URL, from duplicates too, so that the count does not depend on what was folded first."""
+        """Links to each very URL, from duplicates too, so that the count does not depend on what was merged first."""
         counts = np.zeros(len(self.ids), np.int32)
-        for batch in links.of_all_pages(self._database):
-            np.add.at(counts, self.places(links.targets_of(batch)), 1)
+        for batch in link_store.of_all_pages(self._database):
+            np.add.at(counts, self.places(link_store.targets_of(batch)), 1)
         return counts
 
     def links(self, *, texts: bool = False) -> Iterator[Links]:
-        for batch in links.of_all_pages(self._database, texts=texts):
+        for batch in link_store.of_all_pages(self._database, texts=texts):
             places = self.places([row.id for row in batch])
             # A duplicate's links would vote twice.
-            kept = (places != 0) & ~self.folded[places]
+            kept = (places != 0) & ~self.is_duplicate[places]
             rows = [row for row, keep in zip(batch, kept, strict=True) if keep]
             yield Links(
                 rows,
                 np.repeat(places[kept], np.array([len(row.kinds) for row in rows], np.int64)),
-                self.home[self.places(links.targets_of(rows))],
+                self.home[self.places(link_store.targets_of(rows))],
                 np.frombuffer(b"".join(row.kinds for row in rows), np.uint8),
             )
 

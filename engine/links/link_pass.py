@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine import urls as url_identity
-from engine.dedup.prints import signed_hash
-from engine.frontier import copies, links
+from engine.dedup.fingerprinting import signed_hash
+from engine.frontier import indexed_pages, link_store, lookups
 from engine.frontier.crawl_results import Signals
 from engine.frontier.database import chunks
 from engine.index import bulk, reading
@@ -59,12 +59,12 @@ def _changed_pages(
     stores: Stores, graph: Graph, places: range, texts: Texts, rank: NDArray[np.float64], farmed: NDArray[np.bool_]
 ) -> dict[int, Signals]:
     ids = {int(graph.ids[place]): place for place in places if graph.indexed[place]}
-    stored = copies.load_signals(stores.database, ids)
-    folded = copies.duplicate_urls(stores.database, ids)
+    stored = indexed_pages.load_signals(stores.database, ids)
+    merged = indexed_pages.duplicate_urls(stores.database, ids)
     changed = {}
     for key, place in ids.items():
         old = stored.get(key, Signals())
-        duplicates = tuple(folded.get(key, [])[:_MAX_DUPLICATES])
+        duplicates = tuple(merged.get(key, [])[:_MAX_DUPLICATES])
         new = Signals(texts.get(place, ()), stored_rank(float(rank[place]), old.rank), duplicates, bool(farmed[place]))
         if new[1:] != old[1:] or sorted(new.anchors) != sorted(old.anchors):
             changed[key] = new
@@ -73,13 +73,13 @@ def _changed_pages(
 
 def _write_pages(stores: Stores, changed: dict[int, Signals]) -> int:
     database = stores.database
-    ids = {url: key for key, url in links.addresses(database, changed).items()}
+    ids = {url: key for key, url in lookups.addresses(database, changed).items()}
     written: dict[int, Signals] = {}
     for records in reading.record_batches(stores.cluster, ids):
         items = [bulk.put(stores.cluster.index, changed[ids[url]].onto(record)) for url, record in records.items()]
         answers = zip(records, stores.writer.write(items), strict=True)
         written |= {ids[url]: changed[ids[url]] for url, answer in answers if not any(answer)}
-    copies.store_signals(database, written)
+    indexed_pages.store_signals(database, written)
     return len(written)
 
 
@@ -88,7 +88,7 @@ def _write_linked(stores: Stores, graph: Graph, places: range, texts: Texts) -> 
     wanted = {int(graph.ids[place]): texts[place] for place in texts if graph.linked_only[place]}
     first, last = int(graph.ids[places[0]]), int(graph.ids[places[-1]])
     items, kept, dropped = [], {}, []
-    for key, url, outcome, stored in links.link_only_digests(database, first, last):
+    for key, url, outcome, stored in link_store.link_only_digests(database, first, last):
         if key in wanted:
             digest = signed_hash(msgspec.msgpack.encode([sorted(wanted[key]), outcome]))
             if digest != stored:
@@ -100,13 +100,13 @@ def _write_linked(stores: Stores, graph: Graph, places: range, texts: Texts) -> 
             dropped.append(key)
     if items:
         stores.writer.write(items)
-        links.store_link_only(database, kept, dropped)
+        link_store.store_link_only(database, kept, dropped)
     return 0
 
 
 def _farmed(stores: Stores, graph: Graph) -> NDArray[np.bool_]:
     words = np.zeros(len(graph.ids), np.int32)
-    for batch in copies.word_counts(stores.database):
+    for batch in indexed_pages.word_counts(stores.database):
         words[graph.places(batch[:, 0])] = batch[:, 1]
     thin_pages: dict[int, set[int]] = defaultdict(set)
     vouched_for, room = np.zeros(len(graph.ids), np.bool_), _MAX_FARM_LINKS

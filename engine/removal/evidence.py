@@ -6,7 +6,7 @@ from engine.outcomes import FAILED, GOOD, MISSING, Outcome
 from engine.schedule import revisit
 
 _AT_ONCE = frozenset(
-    {Outcome.GONE, Outcome.NOINDEX, Outcome.ROBOTS, Outcome.MOVED, Outcome.LISTING, Outcome.ANNEX, Outcome.DROPPED}
+    {Outcome.GONE, Outcome.NOINDEX, Outcome.ROBOTS, Outcome.MOVED, Outcome.LISTING, Outcome.ATTACHMENT, Outcome.DROPPED}
 )
 _FAILURES_TO_RETIRE = 5  # Two bad days, months apart, are not a long failure.
 

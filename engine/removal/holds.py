@@ -17,7 +17,7 @@ FROM_PAGES = 10
 FROM_SHARE = 0.3
 SAMPLE_SIZE = 100
 _QUICK_CHECK = 3  # Pages.
-_MINOR_SHARE = 0.1  # No more of a site than this goes on the word of a quick check.
+_MINOR_SHARE = 0.1  # No more of a site than this is removed after only a quick check.
 _QUICK_CHECK_AGE = 600.0
 _REMOVAL, _RETIREMENT = "removal", "retirement"
 _LOGIN_ADDRESS = re.compile(r"\b(?:log_?[io]n|sign[_-]?[io]n|sso|saml2?|cas|idp|oauth2?|authorize)\b", re.IGNORECASE)
@@ -36,7 +36,7 @@ class Proposal(NamedTuple):
     id: int
     url: str
     page: int  # Duplicates are one page.
-    gist: int | None  # Of the new text. None proposes removal.
+    text_hash: int | None  # Of the new text. None proposes removal.
     target: Target | None
     is_replacement: bool  # The new page has none of the old one's links, or is the host's notice for a missing page.
     is_retirement: bool
@@ -89,7 +89,7 @@ def rule(proposals: Sequence[Proposal], census: Census, limits: Limits, submitte
     for each in proposals:
         if each.target and each.target.outcome == Outcome.QUEUED:
             continue
-        if each.target and _is_wall(each.target):
+        if each.target and _is_login_page(each.target):
             (ruling.apply if _has_lasted(each, limits.retire_after) else ruling.hold).add(each.id)
         elif each.intact_at < census.accepted_at:
             _let_through(ruling, [each], limits)
@@ -121,8 +121,8 @@ def rule(proposals: Sequence[Proposal], census: Census, limits: Limits, submitte
 
 def _change(proposal: Proposal, same_target: Counter[int]) -> Hashable:
     """Equal for the proposals that one accident would explain."""
-    if proposal.gist is not None and not proposal.is_replacement:
-        return proposal.gist
+    if proposal.text_hash is not None and not proposal.is_replacement:
+        return proposal.text_hash
     if proposal.target and proposal.target.has_copy and same_target[proposal.target.id] <= 2:
         return proposal.target.url  # The page has moved and is indexed there, so nothing is lost.
     return _RETIREMENT if proposal.is_retirement else _REMOVAL
@@ -138,7 +138,7 @@ def _showing_signs(change: Hashable, sample: Sequence[Sampled]) -> set[int]:
 def _unchecked(
     change: Sequence[Proposal], others: Sequence[Sampled], signs: int, limits: Limits, *, is_minor: bool
 ) -> set[int]:
-    """The sampled pages whose last visit is too old to speak for the site. `signs` of them show the change."""
+    """The sampled pages whose last visit is too old to show how the site is now. `signs` of them show the change."""
     times = [each.since for each in change]
 
     def older(pages: Sequence[Sampled], age: float) -> set[int]:
@@ -181,5 +181,5 @@ def _is_most(affected: int, pages: int) -> bool:
     return pages > 1 and affected >= min(3, pages) and 2 * affected > pages
 
 
-def _is_wall(target: Target) -> bool:
+def _is_login_page(target: Target) -> bool:
     return target.outcome in SHUT_OUT or (not target.has_copy and bool(_LOGIN_ADDRESS.search(target.url)))

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from engine import maintenance, urls
-from engine.dedup.folding import unfold
-from engine.frontier import copies, hosts, proposals, seeds
+from engine.dedup.deduplication import promote
+from engine.frontier import hosts, indexed_pages, proposals, seeds
 from engine.index import bulk, reading
 from engine.schedule.scope import Scope
 from engine.stores import MAINTENANCE, Stores
@@ -31,12 +31,14 @@ def hide_unpublished(stores: Stores, scope: Scope, is_private: Callable[[str], b
         for hits in reading.scan(cluster, cluster.index, ["url"], largest=_LONGEST_URL, query={"bool": shown}):
             hidden += _hide(stores, [url for hit in hits if is_private(url := hit["_source"]["url"])])
         # Only the state knows the duplicates, and the records that a closed site has supplied under other names.
-        for batch in copies.public_pages(database, {hosts.host_id(urls.authority(url)) for url in closed}):
+        for batch in indexed_pages.public_pages(database, {hosts.host_id(urls.authority(url)) for url in closed}):
             hidden += _hide(stores, [url for url, source in batch if is_private(source or url)])
-        hidden += len(unfold(stores, copies.folded_across_privacy(database)))
+        hidden += len(promote(stores, indexed_pages.duplicates_across_privacy(database)))
         reading.refresh(cluster, cluster.index)
     if hidden or afresh:
-        maintenance.settle(stores)  # Public pages must not name the hidden ones as duplicates, or keep their link text.
+        maintenance.post_crawl_pass(
+            stores
+        )  # Public pages must not name the hidden ones as duplicates, or keep their link text.
     database.store_fact(_APPLIED, version)
 
 
@@ -45,5 +47,5 @@ def _hide(stores: Stores, addresses: Collection[str]) -> int:
         stores.writer.write([bulk.put(stores.cluster.index, replace(it, private=True)) for it in records.values()])
     if ids := list(map(urls.key, addresses)):
         proposals.make_private(stores.database, ids)
-        copies.make_private(stores.database, ids)
+        indexed_pages.make_private(stores.database, ids)
     return len(addresses)

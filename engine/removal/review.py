@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from engine import urls
-from engine.frontier import copies, parts, proposals, seeds
+from engine.frontier import children, indexed_pages, proposals, seeds
 from engine.frontier.crawl_results import Signals
 from engine.frontier.proposals import Change
 from engine.index import bulk, reading
@@ -23,7 +23,7 @@ class _WithdrawnError(Exception):
 
 
 def review(stores: Stores, scope: Scope, started_at: float, due_by: float) -> Counter[str]:
-    parts.wake_unbuilt(stores.database)
+    children.wake_unbuilt(stores.database)
     counts: Counter[str] = Counter()
     for host in proposals.hosts_to_review(stores.database, started_at, due_by):
         with stores.database.exclusive(MAINTENANCE):
@@ -47,7 +47,7 @@ def review_one(stores: Stores, host: int, key: int) -> None:
 
 
 def confirm(stores: Stores, host: int) -> Counter[str]:
-    """The operator's word: everything held for the host goes ahead, and so will the rest of that change."""
+    """On the operator's confirmation, everything held for the host goes ahead, and so will the rest of that change."""
     upgrade(stores)
     with stores.database.exclusive(MAINTENANCE):
         if held := [each for each in proposals.of_host(stores.database, host) if each.held]:
@@ -79,7 +79,7 @@ def _apply(stores: Stores, ids: Collection[int]) -> Counter[str]:
     return +counts
 
 
-def _remove(stores: Stores, doomed: dict[int, Change]) -> int:
+def _remove(stores: Stores, removals: dict[int, Change]) -> int:
     """The deletes may have to wait for the cluster, so before each attempt they must still stand."""
     database, version = stores.database, round(stores.database.now() * 1000)
     sent: set[int] = set()
@@ -90,26 +90,26 @@ def _remove(stores: Stores, doomed: dict[int, Change]) -> int:
             raise _WithdrawnError
         sent.update(standing)
 
-    while standing := proposals.standing_removals(database, doomed):
+    while standing := proposals.standing_removals(database, removals):
         try:
             stores.writer.write(
-                [bulk.delete(stores.cluster.index, doomed[key].url, version) for key in standing], may_write
+                [bulk.delete(stores.cluster.index, removals[key].url, version) for key in standing], may_write
             )
             break
         except _WithdrawnError:
             continue
     gone = proposals.standing_removals(database, standing)
-    copies.removed(database, gone)
+    indexed_pages.removed(database, gone)
     # A delete that was sent may have landed, so a page that has come back since is written again.
-    copies.rebuild(database, sent - gone)
-    return sum(doomed[key].is_indexed for key in gone)
+    indexed_pages.rebuild(database, sent - gone)
+    return sum(removals[key].is_indexed for key in gone)
 
 
 def _rewrite(stores: Stores, changes: Sequence[Change]) -> Counter[str]:
     records = {each.id: each.record for each in changes if each.record}
     if not records:
         return Counter()
-    signals = copies.load_signals(stores.database, records)
+    signals = indexed_pages.load_signals(stores.database, records)
     items = [bulk.put(stores.cluster.index, signals.get(key, Signals()).onto(it)) for key, it in records.items()]
     refusals = [answer.refusal for answer in stores.writer.write(items)]
     proposals.rewritten(stores.database, list(zip(records, records.values(), refusals, strict=True)))

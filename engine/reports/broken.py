@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from engine.frontier import links, redirects
+from engine.frontier import link_store, lookups
 from engine.frontier.database import Database, chunks
 from engine.schedule.scope import MAX_REDIRECTS
 
@@ -20,8 +20,8 @@ class BrokenLink(Struct, frozen=True):
 
 def broken_links(database: Database, site: str | None = None) -> list[BrokenLink]:
     """Links to URLs of the site that are gone, or that redirect to one that is."""
-    problems = {key: (url, str(result)) for key, (url, result) in redirects.broken(database, site).items()}
-    moved = redirects.redirecting(database, site) if problems else []
+    problems = {key: (url, str(result)) for key, (url, result) in lookups.broken(database, site).items()}
+    moved = lookups.redirecting(database, site) if problems else []
     for _ in range(MAX_REDIRECTS):
         problems |= {
             key: (url, f"redirects to {problems[target][0]}, which is broken")
@@ -31,7 +31,7 @@ def broken_links(database: Database, site: str | None = None) -> list[BrokenLink
     holders = {
         key: it
         for chunk in chunks(problems, 100_000)
-        for key, it in links.holders(database, chunk, MAX_HOLDERS).items()
+        for key, it in link_store.holders(database, chunk, MAX_HOLDERS).items()
     }
     found = (BrokenLink(*problems[key], each.first, each.total) for key, each in holders.items())
     return sorted(found, key=lambda link: (-link.page_count, link.url))

@@ -6,11 +6,11 @@ from datetime import datetime
 from msgspec import Struct
 
 from engine import urls as url_identity
-from engine.frontier import redirects, seeds
+from engine.frontier import lookups, seeds
 from engine.frontier.database import Database
-from engine.frontier.redirects import HostTally, OutcomeTally
+from engine.frontier.lookups import HostTally, OutcomeTally
 from engine.outcomes import BROKEN, FAILED, GOOD, OUTAGES, SHUT_OUT, Disposition, Outcome
-from engine.reports.why import moment
+from engine.reports.url_report import moment
 from engine.schedule.politeness import PATIENCE
 from engine.schedule.scope import Scope
 
@@ -41,10 +41,10 @@ class HeldChange(Struct, frozen=True):
 def site_health(database: Database, site: str | None = None) -> list[SiteHealth]:
     now, scope = database.now(), seeds.load_scope(database)
     groups: dict[int, list[OutcomeTally]] = defaultdict(list)
-    for row in redirects.outcome_tallies(database, site):
+    for row in lookups.outcome_tallies(database, site):
         groups[row.host_id].append(row)
     found = []
-    for host in redirects.host_tallies(database, site):
+    for host in lookups.host_tallies(database, site):
         rows = groups[host.id]
         outcomes = {row.outcome: row.total for row in rows}
         state, note = _state(scope, host, rows, now)
@@ -71,7 +71,7 @@ def site_health(database: Database, site: str | None = None) -> list[SiteHealth]
 def held_changes(database: Database, site: str | None = None) -> list[HeldChange]:
     return [
         HeldChange(it.url, "remove" if it.is_removal else "overwrite", it.reason, moment(it.since))
-        for it in redirects.held_changes(database, site)
+        for it in lookups.held_changes(database, site)
     ]
 
 

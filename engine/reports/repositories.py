@@ -4,11 +4,11 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from engine.frontier import redirects, repositories
+from engine.frontier import lookups
 from engine.frontier.database import Database
 from engine.outcomes import Outcome
-from engine.reports.why import moment
-from engine.sources import probing
+from engine.reports.url_report import moment
+from engine.sources import harvest, probing
 from pipelines.extractors.oai import Identity
 
 
@@ -22,8 +22,8 @@ class Repository(Struct, frozen=True, kw_only=True):
 
 def harvested(database: Database, site: str | None = None) -> list[Repository]:
     found = []
-    for url, result, stored, records in redirects.harvest_tallies(database, site, unless=probing.MARK):
-        progress = repositories.decode(stored)
+    for url, result, stored, records in lookups.harvest_tallies(database, site, unless=probing.MARK):
+        progress = harvest.decode_progress(stored)
         state = "being harvested" if progress.run else "up to date"
         if progress.identity:
             repository = Repository(

@@ -63,7 +63,7 @@ class HostWorker:
         self.since = time.monotonic()
         self.yielding = False  # Set to make room for hosts that wait.
         self._jobs = Jobs(self._stores, lease.id, self._under_todays_recipe)
-        self._memory = HostMemory(lease.root, lease.barren, lease.missing_gist)
+        self._memory = HostMemory(lease.root, lease.no_new_content, lease.soft_404_hash)
         self._throttle = throttle = services.fetcher.throttles.of_host(lease.name)
         throttle.pause(lease.next_allowed_at - self._now())
         throttle.epoch = lease.epoch
@@ -94,7 +94,7 @@ class HostWorker:
                 if job is None or self._probe in self._jobs.taken:
                     await self._throttle.changed(self._jobs.next_retry_in() if job is None else 0.05)
                 else:
-                    await (self._build if job.known.is_in_hand else self._advance)(job)
+                    await (self._build if job.known.needs_no_request else self._advance)(job)
 
     def look_again(self, *, urgent: bool = False, afresh: bool = False) -> None:
         self._jobs.look_again(afresh=urgent or afresh or self._throttle.delay > 0)
@@ -130,13 +130,17 @@ class HostWorker:
     def _saving(self) -> Callable[[], None]:
         """The transaction that stores what has been learnt of the host so far."""
         database, memory = self._stores.database, self._memory
-        profile, missing_gist, barren = memory.take_unsaved(), memory.missing_gist, dict(memory.traps.barren) or None
+        profile, soft_404_hash, no_new_content = (
+            memory.take_unsaved(),
+            memory.soft_404_hash,
+            dict(memory.traps.no_new_content) or None,
+        )
 
         def save() -> None:
             if profile:
                 hosts.save_profile(database, self.lease.id, profile)
-            if profile or (missing_gist, barren) != (self.lease.missing_gist, self.lease.barren):
-                hosts.note(database, self.lease.id, missing_gist=missing_gist, barren=barren)
+            if profile or (soft_404_hash, no_new_content) != (self.lease.soft_404_hash, self.lease.no_new_content):
+                hosts.note(database, self.lease.id, soft_404_hash=soft_404_hash, no_new_content=no_new_content)
 
         return save
 

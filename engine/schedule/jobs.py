@@ -12,7 +12,7 @@ from engine import outcomes, urls
 from engine.fetch.cookies import Cookies, names_set_by
 from engine.fetch.headers import header, location, redirect_target
 from engine.fetch.logins import Headers
-from engine.frontier import queue, redirects
+from engine.frontier import lookups, queue
 from engine.frontier.queue import UrlState
 from engine.outcomes import NAMED_RULES, REDIRECTS, TRANSIENT, Disposition, Outcome
 from engine.schedule import landings, politeness
@@ -85,7 +85,7 @@ class Jobs:
         except ValueError:
             return False
         self.taken.add(job.known.id)
-        self._in_hand = job.known.is_in_hand
+        self._in_hand = job.known.needs_no_request
         return True
 
     def retry(self, job: Job, after: float) -> None:
@@ -236,7 +236,7 @@ class CookieChecks:
         sets_cookie, database = bool(names_set_by([answer])), self._stores.database
         if answer.status in _PERMANENT and not sets_cookie and "cookie" not in target.lower():
             return False
-        known_hops = await self._stores.transact(lambda: redirects.chain(database, urls.key(target)))
+        known_hops = await self._stores.transact(lambda: lookups.redirect_chain(database, urls.key(target)))
         if sets_cookie and job.known.hops and any(hop.target_id == job.known.id for hop in known_hops):
             # This URL is itself the check, to which its target has sent us with no sign of what it was.
             self._cookies.keep([answer], login)

@@ -16,7 +16,7 @@ from engine.fetch import http, logins
 from engine.fetch.browser import chromium
 from engine.fetch.logins import Logins
 from engine.fetch.proxy import Proxy
-from engine.frontier import discovery, hosts, queue, redirects, reservations, runs, seeds
+from engine.frontier import discovery, hosts, lookups, queue, runs, seeds
 from engine.frontier.database import Database, StateError
 from engine.frontier.runs import Run
 from engine.index import reading
@@ -87,7 +87,7 @@ def finish(stores: Stores, run: Run) -> None:
         run.stop_fetching()
         reading.refresh(stores.cluster, stores.cluster.index)
         if maintenance.is_needed(stores):
-            run.tally(Counter({REMOVED: sweep(stores)}) + maintenance.settle(stores))
+            run.tally(Counter({REMOVED: sweep(stores)}) + maintenance.post_crawl_pass(stores))
 
     stores.retrying(post_crawl_pass)
 
@@ -126,10 +126,7 @@ def _update_seeds(stores: Stores, options: CrawlOptions) -> list[str]:
 def _await_handover(started: Started) -> None:
     """A continuous crawl ends the visits that it has begun on this one's hosts. They are not this one's to count."""
     deadline = time.monotonic() + _HANDOVER_SECONDS
-    while (
-        reservations.is_awaited(started.stores.database, started.run, started.sites.focus)
-        and time.monotonic() < deadline
-    ):
+    while hosts.is_awaited(started.stores.database, started.run, started.sites.focus) and time.monotonic() < deadline:
         time.sleep(0.05)
 
 
@@ -148,7 +145,7 @@ def _enter_scope(started: Started, *, afresh: bool) -> None:
 
 def _retry_failed(database: Database, named: Sequence[str]) -> None:
     """Whoever names a seed again has probably mended what was wrong with it."""
-    chains = (hops for _, hops in redirects.chains(database, named, unless=(*_WORKING, Outcome.QUEUED)))
+    chains = (hops for _, hops in lookups.redirect_chains(database, named, unless=(*_WORKING, Outcome.QUEUED)))
     failed = (chain for chain in chains if chain and chain[-1].visited_at and chain[-1].outcome not in _WORKING)
     queue.bring_forward_ids(database, [hop.id for chain in failed for hop in chain])
 

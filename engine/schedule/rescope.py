@@ -6,8 +6,8 @@ from typing import NamedTuple
 import msgspec
 
 from engine import urls as url_identity
-from engine.dedup.folding import unfold
-from engine.frontier import copies, discovery
+from engine.dedup.deduplication import promote
+from engine.frontier import discovery, indexed_pages
 from engine.frontier.database import Database
 from engine.frontier.discovery import ScopedUrl, Sightings
 from engine.index import bulk
@@ -39,25 +39,25 @@ def rescope(database: Database, admission: Admission) -> None:
     for batch in _affected(database, before, rules):
         _apply(database, admission, old_scope, roots, batch)
     changed = set(before.seeds) ^ set(rules.seeds)
-    rescope_guests(database, admission, rebuild={url_identity.authority(seed.url) for seed in changed})
+    _rescope_children(database, admission, rebuild={url_identity.authority(seed.url) for seed in changed})
     database.store_fact(_APPLIED, msgspec.json.encode(rules).decode())
 
 
 def sweep(stores: Stores, why: str = "that the scope no longer covers") -> int:
     """Takes the pages of refused URLs out of the index, after saying how many."""
-    total, _ = copies.count_outside_scope(stores.database)
+    total, _ = indexed_pages.count_outside_scope(stores.database)
     if not total:
         return 0
     with stores.database.exclusive(MAINTENANCE):
-        _, count = copies.count_outside_scope(stores.database)  # Another crawler may have done it meanwhile.
+        _, count = indexed_pages.count_outside_scope(stores.database)  # Another crawler may have done it meanwhile.
         if count:
             stores.say(f"Removing {counted(count, 'page')} {why}.")
-        if copied := unfold(stores, copies.folded_into_refused(stores.database)):
+        if copied := promote(stores, indexed_pages.duplicates_of_refused(stores.database)):
             stores.say(f"The text of {len(copied):,} of them stays in the index at another URL, such as {copied[0]}")
-        for batch in copies.outside_scope(stores.database):
+        for batch in indexed_pages.outside_scope(stores.database):
             version = round(stores.database.now() * 1000)
             stores.writer.write([bulk.delete(stores.cluster.index, row.url, version) for row in batch])
-            copies.removed(stores.database, [row.id for row in batch])
+            indexed_pages.removed(stores.database, [row.id for row in batch])
     return count
 
 
@@ -102,16 +102,16 @@ def _reading_rules(scope: Scope, url: str) -> tuple[object, ...] | None:
     return reading_rules(seed) if isinstance(seed, Seed) else None
 
 
-def rescope_guests(database: Database, admission: Admission, *, rebuild: set[str]) -> None:
+def _rescope_children(database: Database, admission: Admission, *, rebuild: set[str]) -> None:
     """`rebuild` holds the hosts whose rules have changed, which may bear on privacy and on a record's files."""
-    for batch in discovery.children(database):
+    for batch in discovery.child_urls(database):
         decided: dict[ScopedUrl, Disposition | None] = {}
         now_pages = []
         for child in batch:
             assert child.via
             if _is_a_page_in_scope(admission, child.url, child.via):
                 now_pages.append(child)
-            elif refusal := admission.refusal_of_guest(child.url, child.via):
+            elif refusal := admission.refusal_of_child(child.url, child.via):
                 if child.admitted:
                     decided[child] = refusal
             elif not child.admitted or url_identity.authority(child.via) in rebuild:

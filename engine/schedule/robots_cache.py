@@ -8,7 +8,7 @@ from scrapy.http import Response
 
 from engine import outcomes, urls
 from engine.fetch.headers import own_words, redirect_target
-from engine.frontier import discovery, hosts, queue, redirects
+from engine.frontier import discovery, hosts, lookups, queue
 from engine.frontier.database import Database
 from engine.frontier.runs import Run
 from engine.outcomes import BROKEN, REDIRECTS, TRANSIENT, Disposition, Outcome
@@ -224,6 +224,6 @@ class HostRobots:
         """The visited URLs on which the new file differs from what was done."""
         return [
             key
-            for key, url, outcome in redirects.visited_on(self._database, self._lease.id)
+            for key, url, outcome in lookups.visited_on(self._database, self._lease.id)
             if urls.origin(url) == origin and rules.allows(url) == (outcome == Outcome.ROBOTS)
         ]

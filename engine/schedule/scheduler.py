@@ -15,7 +15,7 @@ from engine import maintenance
 from engine.config import Site
 from engine.dedup.on_arrival import ExactDuplicates
 from engine.errors import PardosaError
-from engine.frontier import discovery, hosts, reservations, runs, seeds
+from engine.frontier import discovery, hosts, runs, seeds
 from engine.frontier.database import StateError
 from engine.removal import review
 from engine.schedule.fetcher import Fetcher
@@ -154,7 +154,7 @@ class Scheduler:
         if time.monotonic() >= self._look_round_at:
             await self._look_round()
         if run.forever:
-            self._reserved = await transact(lambda: reservations.reserved(database))
+            self._reserved = await transact(lambda: hosts.reserved(database))
             for worker, _ in self._working.values() if self._reserved != () else ():
                 if hosts.is_within(worker.lease, self._reserved):
                     worker.give_way()
@@ -183,7 +183,7 @@ class Scheduler:
     async def _look_round(self) -> None:
         """Takes over from runs that have died, and makes room for hosts that wait and for runs that have joined."""
         database, run, transact = self._database, self._run, self._stores.transact
-        await transact(lambda: hosts.free_those_of_the_dead(database, run))
+        await transact(lambda: hosts.free_expired_leases(database, run))
         self.fetcher.throttles.by_address.share(await transact(lambda: hosts.runs_by_server(database)))
         self._share = await transact(lambda: hosts.fair_share(database, run, self.sites.focus, run.due_by(), MAX_HOSTS))
         staying = [worker for worker, _ in self._working.values() if not worker.yielding]
@@ -297,7 +297,7 @@ class _Maintenance:
         started, run, database = time.monotonic(), self._run, self._stores.database
         # Of several crawlers the eldest makes the passes, or each would make its own.
         if not any(other.id < run.id and other.kind == "crawl" for other in runs.living(database, besides=run)):
-            run.tally(maintenance.settle(self._stores))
+            run.tally(maintenance.post_crawl_pass(self._stores))
         if run.forever and run.counts and database.now() - run.chapter_from > _CHAPTER_SECONDS:
             run.close_chapter()
         self._passed_at = time.monotonic()

@@ -246,7 +246,7 @@ class Admission:
             return Disposition(Outcome.TRAP, reason)
         return None
 
-    def refusal_of_guest(self, url: str, via: str) -> Disposition | None:
+    def refusal_of_child(self, url: str, via: str) -> Disposition | None:
         """For a URL that is never requested, because `via` has supplied its content."""
         own, source = self.scope.decide(urls.identity(url)), self.scope.decide(via)
         if isinstance(own, Disposition) and own.rule in NAMED_RULES:

@@ -9,7 +9,7 @@ from xxhash import xxh3_64_intdigest
 from engine import urls
 from engine.config import FILE_NAME, Config
 from engine.fetch.logins import Logins
-from engine.frontier import reservations, seeds
+from engine.frontier import hosts, seeds
 from engine.frontier.hosts import Focus
 from engine.frontier.runs import Run
 from engine.schedule import seed_input
@@ -34,7 +34,7 @@ class Sites:
         focus = self._focus(admission.scope, logins)
         mark = xxh3_64_intdigest(repr((run.forever, focus and sorted(focus))).encode()) >> 1
         if mark != run.focus and run.kind == "crawl" and not run.forever:
-            reservations.reserve(database, run, focus)
+            hosts.reserve(database, run, focus)
         run.focus = mark
         # The logins first, so that no URL is ever in scope without its own.
         self.logins, self.focus = logins, focus

@@ -10,8 +10,8 @@ from msgspec import Struct
 from engine import config as configuration
 from engine import urls
 from engine.errors import PardosaError
-from engine.frontier import copies, discovery, hosts, links, redirects, runs, seeds
-from engine.frontier.redirects import StoredUrl
+from engine.frontier import discovery, hosts, indexed_pages, lookups, runs, seeds
+from engine.frontier.lookups import StoredUrl
 from engine.index import reading
 from engine.index.migration import upgrade
 from engine.outcomes import GOOD, Outcome
@@ -45,11 +45,13 @@ def submit(stores: Stores, url: str, *, trusted: bool = False, fetch: Callable[[
     started, key = database.now(), urls.key(found.address)
     was_known = _is_indexed(stores, key)
     if trusted:
-        for authority in map(urls.authority, {found.address, *(hop.url for hop in redirects.chain(database, key))}):
+        for authority in map(
+            urls.authority, {found.address, *(hop.url for hop in lookups.redirect_chain(database, key))}
+        ):
             hosts.want_robots(database, authority)
     discovery.offer(database, admission, [found])
     tries = 0
-    while (awaited := _awaited(redirects.chain(database, key), started)) is not None:
+    while (awaited := _awaited(lookups.redirect_chain(database, key), started)) is not None:
         if tries == 3 or database.now() > started + WAIT_SECONDS:
             message = "Its host is busy or has asked us to wait. It is first in the queue."
             return Submission(awaited.url, False, was_known, Outcome.QUEUED, message)
@@ -60,11 +62,11 @@ def submit(stores: Stores, url: str, *, trusted: bool = False, fetch: Callable[[
         else:
             tries += 1
             fetch() if fetch else _fetch_in_another_process(stores)
-    hops = redirects.chain(database, key)
+    hops = lookups.redirect_chain(database, key)
     for hop in hops:
         review.review_one(stores, hop.host_id, hop.id)
     reading.refresh(stores.cluster, stores.cluster.index)
-    return _report(stores, redirects.chain(database, key), was_known=was_known)
+    return _report(stores, lookups.redirect_chain(database, key), was_known=was_known)
 
 
 def _admitted(stores: Stores, typed: str, *, trusted: bool) -> tuple[Admission, DiscoveredUrl]:
@@ -87,11 +89,11 @@ def _admitted(stores: Stores, typed: str, *, trusted: bool) -> tuple[Admission, 
 def _is_indexed(stores: Stores, key: int) -> bool:
     """Asks the index itself, and has the state forget a copy that the index has lost."""
     upgrade(stores)
-    for last in redirects.chain(stores.database, key)[-1:]:
+    for last in lookups.redirect_chain(stores.database, key)[-1:]:
         if last.version is not None:
             if reading.records(stores.cluster, [_document_url(stores, last)]):
                 return True
-            copies.lost(stores.database, [last.merged_into or last.id])
+            indexed_pages.lost(stores.database, [last.merged_into or last.id])
     return False
 
 
@@ -118,7 +120,7 @@ def _report(stores: Stores, hops: list[StoredUrl], *, was_known: bool) -> Submis
 
 
 def _document_url(stores: Stores, row: StoredUrl) -> str:
-    return links.addresses(stores.database, [row.merged_into])[row.merged_into] if row.merged_into else row.url
+    return lookups.addresses(stores.database, [row.merged_into])[row.merged_into] if row.merged_into else row.url
 
 
 def _fetch_in_another_process(stores: Stores) -> None:

@@ -11,7 +11,7 @@ from urllib.parse import unquote_plus
 
 from engine import urls
 
-BARREN_RUN = 40
+NO_NEW_CONTENT_RUN = 40
 # Pages that differ only in their numbers count as news down to this depth, which no real pagination needs.
 NUMBERS_COUNT_TO_DEPTH = 500
 _MAX_SEGMENTS = 40
@@ -72,8 +72,8 @@ def kind_of(url: str) -> Kind:
 class TrapWatch:
     """One host's count, for each kind of URL, of the pages in a row that brought nothing new."""
 
-    def __init__(self, barren: dict[str, int] | None = None) -> None:
-        self.barren = barren or {}
+    def __init__(self, no_new_content: dict[str, int] | None = None) -> None:
+        self.no_new_content = no_new_content or {}
         self._seen: set[int] = set()
 
     def observe(self, url: str, depth: int, text: str, links: Sequence[str]) -> bool:
@@ -86,16 +86,20 @@ class TrapWatch:
         else:
             fertile = self._is_new({hash(_NUMBER.sub("", text) if depth > NUMBERS_COUNT_TO_DEPTH else text)})
             fertile = fertile or self._is_new({hash(link) for link in links if kind_of(link) != kind})
-        run = self.barren.pop(kind.name, 0)
+        run = self.no_new_content.pop(kind.name, 0)
         if not fertile:
-            self.barren[kind.name] = run + 1
-            if len(self.barren) > _MAX_KINDS:
-                del self.barren[next(iter(self.barren))]
+            self.no_new_content[kind.name] = run + 1
+            if len(self.no_new_content) > _MAX_KINDS:
+                del self.no_new_content[next(iter(self.no_new_content))]
         return fertile and has_words is not False
 
     def exhausted(self, url: str) -> str | None:
         name = kind_of(url).name
-        return f"{BARREN_RUN} pages like {name} brought nothing new" if self.barren.get(name, 0) >= BARREN_RUN else None
+        return (
+            f"{NO_NEW_CONTENT_RUN} pages like {name} brought nothing new"
+            if self.no_new_content.get(name, 0) >= NO_NEW_CONTENT_RUN
+            else None
+        )
 
     def _is_new(self, marks: set[int]) -> bool:
         if marks <= self._seen:

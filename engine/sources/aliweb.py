@@ -4,7 +4,7 @@ from scrapy.http import Response
 
 from engine import urls
 from engine.fetch.headers import content_type
-from engine.frontier.crawl_results import CrawlResult, Entry, Kind, Part
+from engine.frontier.crawl_results import ChildContent, ChildDocument, ChildKind, CrawlResult
 from engine.frontier.queue import UrlState
 from engine.schedule.scope import folder_of
 from engine.sources import listing
@@ -20,13 +20,13 @@ def recognises(known: UrlState, response: Response) -> bool:
 
 
 async def read(context: SourceContext, visit: Visit) -> CrawlResult:
-    async def entries_of() -> tuple[list[Entry], str]:
+    async def entries_of() -> tuple[list[ChildDocument], str]:
         response, private = listing.response_of(visit), listing.is_private(visit)
         described = iafa.read(response.url, response.body, content_type(response))
         # On a host that many people share, /~ann/site.idx speaks for /~ann/ alone.
         site = folder_of(urls.place(visit.known.url))
         entries = [
-            Entry(url, urls.key(url), Kind.DESCRIPTION, Part(content, private=private))
+            ChildDocument(url, urls.key(url), ChildKind.DESCRIPTION, ChildContent(content, private=private))
             for url, content in described.items()
             if urls.place(url).startswith(site) and urls.key(url) != visit.known.id
         ]

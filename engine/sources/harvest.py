@@ -6,16 +6,17 @@ The next harvest starts from this one's date only if this one saw everything.
 from datetime import date, timedelta
 from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.schedule.revisit import DAY
+from pipelines.extractors.oai import Identity
 
 FULL_EVERY = 30 * DAY  # This catches records that were released with an old date.
 FULL_WITHOUT_DELETIONS_EVERY = 7 * DAY
 _MAX_STRIKES = 8
 _MAX_EMPTY_PAGES = 200
-
 Window = tuple[str | None, str | None]  # `from` and `until`.
 
 
@@ -96,3 +97,15 @@ def after_refusal(run: Pass, reason: str) -> Pass:
 
 def _restarted(run: Pass, windows: tuple[Window, ...]) -> Pass:
     return replace(run, windows=windows, token=None, pages=0, empty_pages=0, last_mark=None, checkpoint=None)
+
+
+class HarvestProgress(Struct, frozen=True):
+    identity: Identity | None = None
+    since: str | None = None  # The next harvest's `from`.
+    completed_at: float | None = None
+    full_at: float | None = None
+    run: Pass | None = None
+
+
+def decode_progress(stored: bytes | None) -> HarvestProgress:
+    return msgspec.msgpack.decode(stored, type=HarvestProgress) if stored else HarvestProgress()

@@ -8,10 +8,10 @@ from urllib.parse import quote
 
 from scrapy.http import Response
 
-from engine.dedup.prints import signed_hash
+from engine.dedup.fingerprinting import signed_hash
 from engine.fetch.headers import asked_by, validators_of
-from engine.frontier import parts
-from engine.frontier.crawl_results import CrawlResult, Entry, Kind, Part, Supply, Validators
+from engine.frontier import children
+from engine.frontier.crawl_results import ChildContent, ChildDocument, ChildKind, CrawlResult, SourceUpdate, Validators
 from engine.frontier.queue import UrlState
 from engine.outcomes import Disposition, Outcome
 from engine.schedule.scope import Admission, DiscoveredUrl
@@ -44,12 +44,12 @@ class ArchiveSource(ABC):
         return response.status == 200 and self.holds_documents(response)
 
     async def read(self, context: SourceContext, visit: Visit) -> CrawlResult:
-        def entries() -> tuple[list[Entry], str]:
+        def entries() -> tuple[list[ChildDocument], str]:
             file, private, found = visit.known.url, is_private(visit), []
             for name, content in self.documents(response_of(visit)):
                 url = f"{file}{'&' if '?' in file else '?'}entry={quote(name)}"
-                part = Part(content, sum(map(len, content.lines)), private)
-                found.append(guest(context, url, name_of(name), part, file))
+                part = ChildContent(content, sum(map(len, content.lines)), private)
+                found.append(child(context, url, name_of(name), part, file))
             return found, f"holds {len(found):,} documents"
 
         return await read_whole(visit, lambda: in_thread(entries))
@@ -69,17 +69,19 @@ def is_private(visit: Visit) -> bool:
     return visit.private or bool(visit.seed and visit.seed.needs_login)
 
 
-def guest(context: SourceContext, url: str, name: int, part: Part, via: str) -> Entry:
-    return Entry(url, name, Kind.RECORD, part, via, context.admission.refusal_of_guest(url, via))
+def child(context: SourceContext, url: str, name: int, part: ChildContent, via: str) -> ChildDocument:
+    return ChildDocument(url, name, ChildKind.RECORD, part, via, context.admission.refusal_of_child(url, via))
 
 
-def sightings(visit: Visit, entries: Sequence[Entry]) -> tuple[DiscoveredUrl, ...]:
+def sightings(visit: Visit, entries: Sequence[ChildDocument]) -> tuple[DiscoveredUrl, ...]:
     known = visit.known
-    wanted = (entry.url for entry in entries if not entry.via and entry.kind not in (Kind.OWN, Kind.ANNEX))
+    wanted = (
+        entry.url for entry in entries if not entry.via and entry.kind not in (ChildKind.OWN, ChildKind.ATTACHMENT)
+    )
     return tuple(DiscoveredUrl(url, known.depth + 1, known.id) for url in wanted)
 
 
-async def read_whole(visit: Visit, entries_of: Callable[[], Awaitable[tuple[list[Entry], str]]]) -> CrawlResult:
+async def read_whole(visit: Visit, entries_of: Callable[[], Awaitable[tuple[list[ChildDocument], str]]]) -> CrawlResult:
     """`entries_of` gives everything that the file holds, and a note on it. What it no longer holds is withdrawn."""
     known, response = visit.known, response_of(visit)
     if asked_by(response).noindex:
@@ -88,17 +90,20 @@ async def read_whole(visit: Visit, entries_of: Callable[[], Awaitable[tuple[list
     if known.is_conditional and validators.body_hash == known.body_hash:
         return visit.crawled(Disposition(Outcome.LISTING, "the same bytes"), validators=validators)
     entries, note = await entries_of()
-    supply = Supply(tuple(entries), withdraw_before=visit.at)
+    source_update = SourceUpdate(tuple(entries), withdraw_before=visit.at)
     return visit.crawled(
-        Disposition(Outcome.LISTING, note), validators=validators, found=sightings(visit, entries), supply=supply
+        Disposition(Outcome.LISTING, note),
+        validators=validators,
+        found=sightings(visit, entries),
+        source_update=source_update,
     )
 
 
 async def read_unrecognised(context: SourceContext, visit: Visit) -> CrawlResult:
     """A notice in an archive's place says nothing of the archive's messages."""
-    if not await context.stores.transact(lambda: parts.is_source(context.stores.database, visit.known.id)):
+    if not await context.stores.transact(lambda: children.is_source(context.stores.database, visit.known.id)):
         return await interpret(visit)
     if response_of(visit).body.strip():
         return visit.crawled(Disposition(Outcome.UNREADABLE, "it is no longer the kind of file that it was"))
     emptied = visit.crawled(Disposition(Outcome.LISTING, "it is empty"), validators=Validators(None, None, None))
-    return replace(emptied, supply=Supply(withdraw_before=visit.at))
+    return replace(emptied, source_update=SourceUpdate(withdraw_before=visit.at))

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from scrapy.http import Response
 
 from engine import urls
-from engine.frontier.crawl_results import CrawlResult, Entry, Part
+from engine.frontier.crawl_results import ChildContent, ChildDocument, CrawlResult
 from engine.frontier.queue import UrlState
 from engine.outcomes import Disposition, Outcome
 from engine.sources import assembly, listing
@@ -36,8 +36,8 @@ async def read(context: SourceContext, visit: Visit) -> CrawlResult:
     return visit.crawled(Disposition(Outcome.GONE, "the archive no longer holds it"))
 
 
-def _entries(context: SourceContext, visit: Visit, archive: str) -> tuple[list[Entry], str]:
-    entries: dict[str, Entry] = {}
+def _entries(context: SourceContext, visit: Visit, archive: str) -> tuple[list[ChildDocument], str]:
+    entries: dict[str, ChildDocument] = {}
     private = listing.is_private(visit)
     for raw in mail.split_mbox(listing.response_of(visit).body):
         message = mail.read_message(archive, raw)
@@ -45,7 +45,7 @@ def _entries(context: SourceContext, visit: Visit, archive: str) -> tuple[list[E
         if not name or len(name) > _LONGEST_ID or name in entries:
             name = f"{listing.name_of(message.identity) % 2**64:016x}"
         url = f"{archive}{'&' if '?' in archive else '?'}message={name}"
-        entries[name] = listing.guest(
-            context, url, listing.name_of(name), Part(message.content, len(raw), private), archive
+        entries[name] = listing.child(
+            context, url, listing.name_of(name), ChildContent(message.content, len(raw), private), archive
         )
     return list(entries.values()), f"an archive of {len(entries):,} messages"

@@ -3,7 +3,7 @@
 from scrapy.http import Response
 
 from engine.fetch.headers import header, validators_of
-from engine.frontier.crawl_results import CrawlResult, Part
+from engine.frontier.crawl_results import ChildContent, CrawlResult
 from engine.frontier.queue import UrlState
 from engine.sources import assembly, listing
 from engine.sources.listing import SourceContext
@@ -21,5 +21,5 @@ def recognises(known: UrlState, response: Response) -> bool:
 
 async def read(context: SourceContext, visit: Visit) -> CrawlResult:
     response = listing.response_of(visit)
-    part = Part(mail.read_message(response.url, response.body).content, len(response.body), visit.private)
+    part = ChildContent(mail.read_message(response.url, response.body).content, len(response.body), visit.private)
     return assembly.build(visit, part, validators_of(response)._replace(body_hash=None))

@@ -16,16 +16,15 @@ from scrapy.http import Response
 from engine import outcomes, urls
 from engine.errors import UnreadableError
 from engine.fetch.headers import content_type, redirect_target
-from engine.frontier import parts, repositories
-from engine.frontier.crawl_results import CrawlResult, Entry, Kind, Part, Supply
+from engine.frontier import children
+from engine.frontier.crawl_results import ChildContent, ChildDocument, ChildKind, CrawlResult, SourceUpdate
 from engine.frontier.queue import UrlState
-from engine.frontier.repositories import Progress
 from engine.outcomes import Disposition, Outcome
 from engine.schedule import revisit
 from engine.schedule.order import Priority
 from engine.schedule.scope import DiscoveredUrl, Role, Seed
 from engine.sources import harvest, listing, records
-from engine.sources.harvest import Pass
+from engine.sources.harvest import HarvestProgress, Pass
 from engine.sources.listing import SourceContext
 from engine.visits.interpret import interpret
 from engine.visits.visit import Visit
@@ -95,8 +94,8 @@ class _Repository:
 
     async def step(self, response: Response) -> CrawlResult:
         context, visit = self._context, self._visit
-        progress = repositories.decode(
-            await context.stores.transact(lambda: parts.progress(context.stores.database, visit.known.id))
+        progress = harvest.decode_progress(
+            await context.stores.transact(lambda: children.progress(context.stores.database, visit.known.id))
         )
         run, status = progress.run, outcomes.of_status(response.status)
         is_resuming = run is not None and run.token is not None
@@ -117,8 +116,8 @@ class _Repository:
             return await self._begin(progress, reply.identity, reply.date)
         if run is None:
             if response.url != (identify := self._address({"verb": "Identify"})):
-                asking = Supply(priority=Priority.NEXT_PAGE, address=identify)
-                return visit.crawled(Disposition(Outcome.LISTING, "an OAI-PMH repository"), supply=asking)
+                asking = SourceUpdate(priority=Priority.NEXT_PAGE, address=identify)
+                return visit.crawled(Disposition(Outcome.LISTING, "an OAI-PMH repository"), source_update=asking)
             return visit.crawled(Disposition(Outcome.HTTP_ERROR, f"OAI-PMH {refusal}"))
         if reply.items is None and reply.error != "noRecordsMatch":
             return await self._go_on(progress, harvest.after_refusal(run, refusal))
@@ -126,7 +125,7 @@ class _Repository:
         mark = listing.name_of(" ".join(item.identifier for item in items) or reply.token or "")
         return await self._go_on(progress, harvest.after_page(run, harvest.Page(mark, len(items), reply.token)), items)
 
-    async def _begin(self, progress: Progress, identity: oai.Identity, reply_date: str) -> CrawlResult:
+    async def _begin(self, progress: HarvestProgress, identity: oai.Identity, reply_date: str) -> CrawlResult:
         visit = self._visit
         now = parse_date(reply_date) or datetime.fromtimestamp(visit.at, UTC)
         # Harvests overlap by one step of the repository's clock, as the protocol's guidelines ask.
@@ -148,34 +147,34 @@ class _Repository:
             crawled, result=Disposition(Outcome.LISTING, f"the OAI-PMH repository {identity.name}"), found=friends
         )
 
-    async def _go_on(self, progress: Progress, run: Pass, items: tuple[oai.Item, ...] = ()) -> CrawlResult:
+    async def _go_on(self, progress: HarvestProgress, run: Pass, items: tuple[oai.Item, ...] = ()) -> CrawlResult:
         visit = self._visit
         entries = await self._entries(items)
         deleted = tuple(self._name(item) for item in items if item.content is None)
         note = f"OAI-PMH: {len(entries):,} records and {len(deleted):,} deletions"
         result = Disposition(Outcome.LISTING, note + ("; the harvest is complete" if run.is_over else ""))
-        supply = Supply(tuple(entries), deleted, address=self._address({"verb": "Identify"}))
+        source_update = SourceUpdate(tuple(entries), deleted, address=self._address({"verb": "Identify"}))
         if not run.is_over:
             progress = updated(progress, run=run)
-            supply = supply._replace(
+            source_update = source_update._replace(
                 priority=Priority.NEXT_PAGE, address=self._address(harvest.arguments(run, self._set))
             )
         elif run.problem:
             progress, result = updated(progress, run=None), Disposition(Outcome.HTTP_ERROR, f"OAI-PMH: {run.problem}")
-            supply = supply._replace(due_at=visit.at + _INTERVAL)
+            source_update = source_update._replace(due_at=visit.at + _INTERVAL)
         else:
             full_at = run.started_at if run.is_full else progress.full_at
-            progress = Progress(progress.identity, run.next_since, visit.at, full_at)
-            supply = supply._replace(
+            progress = HarvestProgress(progress.identity, run.next_since, visit.at, full_at)
+            source_update = source_update._replace(
                 due_at=visit.at + _INTERVAL, withdraw_before=run.started_at if run.is_full else None
             )
-        supply = supply._replace(progress=msgspec.msgpack.encode(progress))
-        return visit.crawled(result, found=listing.sightings(visit, entries), supply=supply)
+        source_update = source_update._replace(progress=msgspec.msgpack.encode(progress))
+        return visit.crawled(result, found=listing.sightings(visit, entries), source_update=source_update)
 
-    async def _entries(self, items: tuple[oai.Item, ...]) -> list[Entry]:
+    async def _entries(self, items: tuple[oai.Item, ...]) -> list[ChildDocument]:
         choices = [records.landing_and_files(self._base, item.addresses, item.relations) for item in items]
         stores, keys = self._context.stores, [urls.key(url) for pages, _ in choices for url in pages]
-        holders = await stores.transact(lambda: parts.record_names(stores.database, keys))
+        holders = await stores.transact(lambda: children.record_names(stores.database, keys))
         private, entries = listing.is_private(self._visit), []
         for item, (pages, files) in zip(items, choices, strict=True):
             if item.content is None:
@@ -187,11 +186,11 @@ class _Repository:
             url = next(free, None) or self._address(itself)
             holders[urls.key(url)] = name
             size = sum(map(len, (item.content.title, *item.content.lines, *item.content.furniture)))
-            part = Part(item.content, size, private, claims=tuple(files))
+            part = ChildContent(item.content, size, private, claims=tuple(files))
             if url in pages and not records.is_resolver(url) and self._is_crawled(url):
-                entries.append(Entry(url, name, Kind.RECORD, part))
+                entries.append(ChildDocument(url, name, ChildKind.RECORD, part))
             else:
-                entries.append(listing.guest(self._context, url, name, part, self._base))
+                entries.append(listing.child(self._context, url, name, part, self._base))
         return entries
 
     def _may_hold(self, url: str, private: bool) -> bool:

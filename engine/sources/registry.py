@@ -40,7 +40,7 @@ class Sources:
         self, context: SourceContext, known: UrlState, answer: Response | Disposition, seed: Seed | None
     ) -> Callable[[Visit], Awaitable[CrawlResult]] | None:
         """None for an ordinary page."""
-        if known.supplied:
+        if known.parts_version:
             return partial(assembly.read, context)
         if isinstance(answer, Response):
             for source in self._all:

@@ -13,8 +13,8 @@ from scrapy.http import Response
 from engine import outcomes, urls
 from engine.errors import UnreadableError
 from engine.fetch.headers import content_type, location
-from engine.frontier import parts, probes
-from engine.frontier.crawl_results import CrawlResult, Supply
+from engine.frontier import children
+from engine.frontier.crawl_results import CrawlResult, SourceUpdate
 from engine.frontier.queue import UrlState
 from engine.index import reading
 from engine.model import LinkKind
@@ -71,13 +71,17 @@ async def read_page(visit: Visit) -> CrawlResult:
         progress = _Progress(form, Prober(form.text_field, options))
         begun.append((url, _address(form, {}), msgspec.msgpack.encode(progress)))
     found = (DiscoveredUrl(url, visit.known.depth, visit.known.id, priority=Priority.PROBE) for url, _, _ in begun)
-    return replace(crawled, found=(*crawled.found, *found), supply=Supply(begun=tuple(begun))) if begun else crawled
+    return (
+        replace(crawled, found=(*crawled.found, *found), source_update=SourceUpdate(begun=tuple(begun)))
+        if begun
+        else crawled
+    )
 
 
 async def read(context: SourceContext, visit: Visit) -> CrawlResult:
     known, response = visit.known, listing.response_of(visit)
     status = outcomes.of_status(response.status)
-    stored = await context.stores.transact(lambda: parts.progress(context.stores.database, known.id))
+    stored = await context.stores.transact(lambda: children.progress(context.stores.database, known.id))
     if stored is None or (status and status.outcome in outcomes.HOST_TROUBLE | outcomes.SHUT_OUT):
         return visit.crawled(status or Disposition(Outcome.UNREADABLE, "no page holds this form"))
     progress = msgspec.msgpack.decode(stored, type=_Progress)
@@ -90,7 +94,7 @@ async def read(context: SourceContext, visit: Visit) -> CrawlResult:
         for url in dict.fromkeys(targets)
         if url not in searches and not context.admission.refusal(DiscoveredUrl(url))
     ]
-    new = await context.stores.transact(lambda: probes.unseen(context.stores.database, pages))
+    new = await context.stores.transact(lambda: children.unseen(context.stores.database, pages))
     gain = len(new)
     if gain > 1 and progress.spent:
         progress.lines = None
@@ -103,12 +107,12 @@ async def read(context: SourceContext, visit: Visit) -> CrawlResult:
     if gain and not progress.prober.words:
         progress.prober.learn(" ".join(content.lines), "", ())
     paging = probing.next_page(_arguments(response.url), list(searches.items()), progress.form.varied)
-    supply = await _next(context, visit, progress, paging)
+    source_update = await _next(context, visit, progress, paging)
     result = Disposition(
         Outcome.LISTING, f"a search form: {urls.path_and_query(response.url)[:200]} brought {gain:,} new"
     )
     return visit.crawled(
-        result, found=tuple(DiscoveredUrl(url, known.depth + 1, known.id) for url in new), supply=supply
+        result, found=tuple(DiscoveredUrl(url, known.depth + 1, known.id) for url in new), source_update=source_update
     )
 
 
@@ -136,7 +140,7 @@ async def _learn(
     """Probes come last in the queue, so what an earlier one found is in the index by now."""
     if not progress.spent:
         progress.unread += await context.stores.transact(
-            lambda: probes.some_pages(context.stores.database, known.host_id, _READ_AT_ONCE)
+            lambda: children.some_pages(context.stores.database, known.host_id, _READ_AT_ONCE)
         )
     asked = progress.unread[-_READ_AT_ONCE:]
     again = [url for url in listed if urls.key(url) in progress.listed_once]
@@ -151,12 +155,12 @@ async def _learn(
     progress.unread = [*(url for url in asked if urls.identity(url) not in records), *new][-_READ_AT_ONCE:]
 
 
-async def _next(context: SourceContext, visit: Visit, progress: _Progress, paging: str | None) -> Supply:
+async def _next(context: SourceContext, visit: Visit, progress: _Progress, paging: str | None) -> SourceUpdate:
     known, form = visit.known, progress.form
     progress.spent += 1
     budget = visit.seed.probes if visit.seed else 0
     by_others = await context.stores.transact(
-        lambda: probes.spent_on(context.stores.database, known.host_id, besides=known.id)
+        lambda: children.spent_on(context.stores.database, known.host_id, besides=known.id)
     )
     address, spent = None, progress.spent
     while address is None and spent + by_others < budget:
@@ -177,7 +181,7 @@ async def _next(context: SourceContext, visit: Visit, progress: _Progress, pagin
         progress.spent = progress.prober.barren = 0
         address, due_at = progress.repeats.pop() if progress.repeats else _address(form, {}), visit.at + _ROUND_EVERY
     priority = None if due_at else Priority.PROBE
-    return Supply(
+    return SourceUpdate(
         due_at=due_at, priority=priority, address=address, progress=msgspec.msgpack.encode(progress), spent=spent
     )
 

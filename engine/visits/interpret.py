@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from scrapy.http import Response
 
 from engine import outcomes, urls
-from engine.dedup import prints
+from engine.dedup import fingerprinting
 from engine.errors import UnreadableError
 from engine.fetch.headers import asked_by, content_type, header, location, own_words, validators_of
 from engine.fetch.logins import Logins
@@ -147,14 +147,14 @@ def _judge(
 def _name_only(visit: Visit, response: Response, media_type: str, asked: Directives) -> IndexedDocument | None:
     """A document that cannot be read is still found by its name and the links to it."""
     known = visit.known
-    if known.has_copy or known.supplied or known.role != Role.PAGE or asked.noindex or visit.seed is None:
+    if known.has_copy or known.parts_version or known.role != Role.PAGE or asked.noindex or visit.seed is None:
         return None
     if media_type not in documents.LABELS:
         return None
     content = Content(content_type=media_type, title=label(unquote(known.url.rstrip("/").rpartition("/")[2])))
     record = _record(visit, response, content, asked)
     return IndexedDocument(
-        record, prints.of(record)._replace(digest=NAME_ONLY), None, None, proposed=False, needs_javascript=False
+        record, fingerprinting.of(record)._replace(digest=NAME_ONLY), None, None, proposed=False, needs_javascript=False
     )
 
 
@@ -163,7 +163,7 @@ def _no_listing(visit: Visit, response: Response, content: Content) -> CrawlResu
     if visit.known.role == Role.GUESS and not content.needs_javascript:
         record = _record(visit, response, content, Directives())
         if record.word_count >= _LEAST_NOTICE_WORDS:
-            visit.memory.missing_gist = prints.of(record).gist
+            visit.memory.soft_404_hash = fingerprinting.of(record).soft_404_hash
     return visit.crawled(Disposition(Outcome.NO_SITEMAP, "it is a page"))
 
 
@@ -210,19 +210,19 @@ def as_page(
     visit: Visit, record: Record, content: Content, links: tuple[Link, ...], validators: Validators
 ) -> CrawlResult:
     known, memory = visit.known, visit.memory
-    marks = prints.of(record)
+    marks = fingerprinting.of(record)
     if visit.is_start:
-        memory.start_gists.add(marks.gist)
-    elif marks.gist == memory.missing_gist and marks.gist not in memory.start_gists:
+        memory.start_hashes.add(marks.soft_404_hash)
+    elif marks.soft_404_hash == memory.soft_404_hash and marks.soft_404_hash not in memory.start_hashes:
         return visit.crawled(Disposition(Outcome.SOFT_404, "the host says the same of a URL that does not exist"))
     is_same = marks.digest == known.digest
-    if is_same and not known.is_outdated and not (visit.meets_user_code and not known.supplied):
+    if is_same and not known.is_outdated and not (visit.meets_user_code and not known.parts_version):
         return visit.crawled(
-            Disposition(Outcome.UNCHANGED, "the same text"), validators=validators, links=links, barren=True
+            Disposition(Outcome.UNCHANGED, "the same text"), validators=validators, links=links, no_new_content=True
         )
     text = f"{record.title}\n{record.body}"
-    barren = not memory.traps.observe(known.url, known.depth, text, [link.url for link in links])
-    canonical_id, found = canonical_of(known, content, doubtful=barren)
+    no_new_content = not memory.traps.observe(known.url, known.depth, text, [link.url for link in links])
+    canonical_id, found = canonical_of(known, content, doubtful=no_new_content)
     learnt_from = memory.profile.pages if memory.profile.pages < SETTLED_AFTER else None
     has_same_bytes = validators.body_hash is not None and validators.body_hash == known.body_hash
     replaced = known.proposed_removal is False or (known.has_copy and marks.lead != known.lead and not has_same_bytes)
@@ -233,7 +233,7 @@ def as_page(
         copy=IndexedDocument(record, marks, canonical_id, learnt_from, replaced, content.needs_javascript),
         validators=validators,
         links=links,
-        barren=barren,
+        no_new_content=no_new_content,
         found=found,
         age=visit.at - record.modified_at.timestamp() if record.modified_at else None,
     )

@@ -21,11 +21,13 @@ _FEWEST_TO_SAVE, _MOST_UNSAVED = 16, 500  # Pages.
 class HostMemory:
     """What the crawl learns of a host from its pages. It is loaded and saved with the host's lease."""
 
-    def __init__(self, root: str, barren: dict[str, int] | None = None, missing_gist: int | None = None) -> None:
+    def __init__(
+        self, root: str, no_new_content: dict[str, int] | None = None, soft_404_hash: int | None = None
+    ) -> None:
         self.root = root
-        self.traps = TrapWatch(dict(barren or {}))
-        self.missing_gist = missing_gist
-        self.start_gists: set[int] = set()  # One for each of the host's seeds.
+        self.traps = TrapWatch(dict(no_new_content or {}))
+        self.soft_404_hash = soft_404_hash
+        self.start_hashes: set[int] = set()  # One for each of the host's seeds.
         self.stored_profile: bytes | None = None
         self._unsaved = 0
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from engine.frontier import copies
+from engine.frontier import indexed_pages
 from engine.frontier.crawl_results import CrawlResult
 from engine.frontier.runs import Run
 from engine.frontier.status_updater import StatusUpdater
@@ -69,7 +69,7 @@ class ResultWriter:
         if not writing:
             return batch
         if rewritten := [batch[number].known.id for number in writing if batch[number].known.has_copy]:
-            signals = await stores.transact(lambda: copies.load_signals(stores.database, rewritten))
+            signals = await stores.transact(lambda: indexed_pages.load_signals(stores.database, rewritten))
             for number, copy in writing.items():
                 if kept := signals.get(batch[number].known.id):
                     writing[number] = replace(copy, record=kept.onto(copy.record))

@@ -8,11 +8,11 @@ from starlette.routing import Route
 
 from engine import urls
 from engine.errors import PardosaError
-from engine.frontier import redirects, seeds
+from engine.frontier import lookups, seeds
 from engine.frontier.database import StateError
 from engine.index.cluster import ClusterError
 from engine.outcomes import Outcome
-from engine.reports.why import likeliest
+from engine.reports.url_report import likeliest
 from engine.schedule.scope import Scope
 from engine.schedule.submission import Submission, submit
 from engine.stores import Stores
@@ -46,7 +46,7 @@ def _for_a_stranger(stores: Stores, typed: str) -> Submission:
     if _needs_login(scope, url) or not scope.seeds_on(urls.authority(url)):
         raise _not_covered(typed)
     submission = submit(stores, url)
-    if any(_needs_login(scope, hop.url) for hop in redirects.chain(stores.database, urls.key(url))):
+    if any(_needs_login(scope, hop.url) for hop in lookups.redirect_chain(stores.database, urls.key(url))):
         raise _not_covered(typed)
     if submission.private or _needs_login(scope, submission.indexed_as or url):
         raise _not_covered(typed)

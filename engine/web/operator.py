@@ -14,7 +14,7 @@ from engine import urls
 from engine.errors import PardosaError
 from engine.frontier import hosts, runs
 from engine.removal import review
-from engine.reports import broken, health, why
+from engine.reports import broken, health, url_report
 from engine.reports.updates import recent_runs, update_report
 from engine.search.messages import NotFoundError
 from engine.spreadsheets import cell
@@ -122,7 +122,7 @@ def confirm(request: Request, form: Mapping[str, str]) -> Response:
 
 def explain(request: Request) -> Response:
     url = request.query_params.get("url", "").strip()
-    story = why.explain(site_of(request).stores, url) if url else None
+    story = url_report.explain(site_of(request).stores, url) if url else None
     return templating.page(request, "operator/why.html", url=url, story=story)
 
 

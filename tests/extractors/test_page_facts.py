@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 
-from engine.frontier.crawl_results import Part
+from engine.frontier.crawl_results import ChildContent
 from engine.model import Directives, Record
 from pipelines.extractors.content import Content
 from pipelines.extractors.record import refine
@@ -129,7 +129,7 @@ def test_a_declared_site_name_needs_no_other_page():
 
 def test_what_earlier_versions_stored_still_decodes():
     content = {"content_type": "text/html", "furniture": ["Menu"], "directives": {"noindex": True}}
-    part = msgspec.msgpack.decode(msgspec.msgpack.encode([content, 1, False, [], [], None]), type=Part)
+    part = msgspec.msgpack.decode(msgspec.msgpack.encode([content, 1, False, [], [], None]), type=ChildContent)
     assert part.content == Content(content_type="text/html", furniture=("Menu",), directives=Directives(noindex=True))
     stored = {"url": "http://a/", "host": "a", "scheme": "http", "fetched_at": NOW, "body": "A", "boilerplate": "Menu"}
     assert refine(msgspec.convert(stored, Record), learnt([])).boilerplate == "Menu"

@@ -12,7 +12,7 @@ from engine.index.cluster import Cluster
 from engine.index.documents import to_source
 from engine.index.exporting import export
 from engine.index.migration import reindex
-from engine.maintenance import settle
+from engine.maintenance import post_crawl_pass
 from engine.model import Record
 from engine.stores import Stores
 from tests.support.commands import crawl
@@ -85,7 +85,7 @@ def test_guarantee_7_the_passes_over_all_pages_are_bounded_in_bytes(config, clus
     stores = Stores(config, print)
     stores.database.execute(signals.delete(), facts.delete())  # So that folding and the link pass start afresh.
     traffic.clear()
-    assert settle(stores).total() >= len(before) - 1
+    assert post_crawl_pass(stores).total() >= len(before) - 1
     assert export(cluster, tmp_path / "pages.jsonl", "jsonl", private=True).total() == len(before)
     assert reindex(stores)[1] == len(before)
     assert_bounded(traffic)

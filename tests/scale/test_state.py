@@ -7,8 +7,8 @@ from alembic import command
 from alembic.config import Config
 
 from engine import urls
-from engine.frontier import discovery, hosts, migrations, pruning, queue, redirects, runs, tables
-from engine.frontier.crawl_results import CrawlResult, Kind
+from engine.frontier import discovery, hosts, lookups, migrations, pruning, queue, runs, tables
+from engine.frontier.crawl_results import ChildKind, CrawlResult
 from engine.frontier.database import Database
 from engine.frontier.status_updater import StatusUpdater
 from engine.model import Link, LinkKind
@@ -114,7 +114,7 @@ def test_a_refused_url_is_forgotten_a_month_after_the_last_link_to_it(on_either)
     assert forgotten_after(31) == {dropped.url, picture.url}
     link_to(kept)
     assert forgotten_after(40) == {dropped.url, picture.url}
-    assert redirects.chain(database, urls.key(f"{SITE}old"))[0].outcome == Outcome.EXCLUDED
+    assert lookups.redirect_chain(database, urls.key(f"{SITE}old"))[0].outcome == Outcome.EXCLUDED
 
 
 def test_pruning_keeps_the_latest_crawls_and_what_the_sites_still_need(on_either, monkeypatch):
@@ -129,9 +129,9 @@ def test_pruning_keeps_the_latest_crawls_and_what_the_sites_still_need(on_either
     database.execute(
         tables.hosts.insert().values(**gone, next_allowed_at=database.now()),
         tables.hosts.update().where(tables.hosts.c.id == HOST).values(run_id=past[0].id),
-        tables.parts.insert().values(**part, name=1, kind=Kind.RECORD.value),
-        tables.parts.insert().values(**part, name=2, kind=Kind.DESCRIPTION.value),
-        tables.parts.insert().values(**part, name=3, kind=Kind.DESCRIPTION.value, part=b"live"),
+        tables.child_documents.insert().values(**part, name=1, kind=ChildKind.RECORD.value),
+        tables.child_documents.insert().values(**part, name=2, kind=ChildKind.DESCRIPTION.value),
+        tables.child_documents.insert().values(**part, name=3, kind=ChildKind.DESCRIPTION.value, part=b"live"),
     )
     for name in ("example.org", "gone.example"):
         hosts.save_robots(database, f"http://{name}", b"", 0)
@@ -139,7 +139,7 @@ def test_pruning_keeps_the_latest_crawls_and_what_the_sites_still_need(on_either
     hosts.want_robots(database, "example.org")
 
     pruning.prune_daily(database)
-    assert column(database, tables.parts.c.name) == {1, 3}
+    assert column(database, tables.child_documents.c.name) == {1, 3}
     assert [len(column(database, it)) for it in (tables.runs.c.id, tables.robots.c.origin)] == [6, 2]
     assert hosts.robots_wanted_at(database, "example.org")
     assert hosts.load_profile(database, gone["id"])

@@ -31,7 +31,7 @@ def test_a_run_that_has_lost_its_hosts_commits_nothing_even_if_it_gets_them_back
     database.lease_seconds = 60
     other = Run(database, "crawl")
     (taken,) = wait_for(
-        lambda: hosts.free_those_of_the_dead(database, other) or hosts.claim(database, other, None, database.now(), 9)
+        lambda: hosts.free_expired_leases(database, other) or hosts.claim(database, other, None, database.now(), 9)
     )
     assert taken.abandoned_at >= sleeper.alive_until
     updater.commit([stale], admission)

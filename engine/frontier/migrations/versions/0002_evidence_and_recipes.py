@@ -44,6 +44,7 @@ def upgrade() -> None:
     for statement in _CONVERT_NOTES:
         op.execute(statement)
     _split_due_at()
+    _rename()
 
 
 def _split_due_at() -> None:
@@ -58,3 +59,17 @@ def _split_due_at() -> None:
     op.execute(_CONVERT_HOSTS)
     has_work = sa.text("due_at IS NOT NULL")
     op.create_index("hosts_due", "hosts", ["priority", "due_at"], sqlite_where=has_work, postgresql_where=has_work)
+
+
+def _rename() -> None:
+    op.alter_column("hosts", "missing_gist", new_column_name="soft_404_hash")
+    op.alter_column("hosts", "barren", new_column_name="no_new_content")
+    op.alter_column("pages", "gist", new_column_name="soft_404_hash")
+    op.alter_column("urls", "supplied", new_column_name="parts_version")
+    op.alter_column("urls", "built", new_column_name="built_version")
+    is_child = sa.text("via IS NOT NULL")
+    op.drop_index("urls_guests", "urls")
+    op.create_index("urls_children", "urls", ["id"], sqlite_where=is_child, postgresql_where=is_child)
+    op.drop_index("ix_parts_id", "parts")
+    op.rename_table("parts", "child_documents")
+    op.create_index("ix_child_documents_id", "child_documents", ["id"])

@@ -1,4 +1,4 @@
-"""The fingerprints by which the state knows a page without holding its text."""
+"""A record's fingerprints: the hashes by which the state compares pages without holding their text."""
 
 import re
 import struct
@@ -20,14 +20,14 @@ def of(record: Record) -> Fingerprints:
     return Fingerprints(
         digest=fingerprints.digest(record),
         lead=signed_hash("\n".join((record.title, *record.first_lines[:2])).encode()),
-        gist=text_digest if text_digest and len(record.body) >= _SHORT_PAGE else _gist(record),
+        soft_404_hash=text_digest if text_digest and len(record.body) >= _SHORT_PAGE else _soft_404_hash(record),
         text_digest=text_digest,
         sketch=struct.pack(f"<{len(sketch)}q", *sketch),
         word_count=record.word_count,
     )
 
 
-def _gist(record: Record) -> int:
+def _soft_404_hash(record: Record) -> int:
     """The same for every copy of one error notice, whatever address it echoes and whatever is learnt as template."""
     text = f"{record.title}\n{record.body}\n{record.boilerplate}"
     path = urls.path_and_query(record.url)

@@ -10,7 +10,7 @@ from engine import urls as url_identity
 from engine.frontier import hosts as leases
 from engine.frontier import queue
 from engine.frontier.database import Database, chunks
-from engine.frontier.tables import harvests, hosts, pages, parts, proposals, urls
+from engine.frontier.tables import child_documents, harvests, hosts, pages, proposals, urls
 from engine.outcomes import BROKEN, Disposition, Outcome
 from engine.removal.holds import Target
 from engine.schedule.scope import MAX_REDIRECTS, Role
@@ -82,7 +82,7 @@ _PENDING = sql.select(
 ).join_from(proposals, urls, urls.c.id == proposals.c.id)
 
 
-def chain(database: Database, start: int) -> list[StoredUrl]:
+def redirect_chain(database: Database, start: int) -> list[StoredUrl]:
     """The URL and each redirect hop after it, as far as they are known, and once round any loop."""
     hops: dict[int, StoredUrl] = {}
     key: int | None = start
@@ -95,19 +95,26 @@ def chain(database: Database, start: int) -> list[StoredUrl]:
     return list(hops.values())
 
 
-def chains(database: Database, starts: Iterable[str], unless: Collection[str]) -> Iterator[tuple[str, list[StoredUrl]]]:
+def redirect_chains(
+    database: Database, starts: Iterable[str], unless: Collection[str]
+) -> Iterator[tuple[str, list[StoredUrl]]]:
     """The chain of each known URL whose own outcome is none of those. The others cost next to nothing."""
     for chunk in chunks(starts):
         keys = {url_identity.key(url): url for url in chunk}
         query = sql.select(urls.c.id).where(urls.c.id.in_(keys), urls.c.outcome.not_in(unless))
         wanted = {key for (key,) in database.rows(query)}
-        yield from ((url, chain(database, key)) for key, url in keys.items() if key in wanted)
+        yield from ((url, redirect_chain(database, key)) for key, url in keys.items() if key in wanted)
 
 
 def end_of(database: Database, key: int) -> Target | None:
-    for last in chain(database, key)[-1:]:
+    for last in redirect_chain(database, key)[-1:]:
         return Target(last.id, last.url, last.outcome, has_copy=last.version is not None and not last.target_id)
     return None
+
+
+def addresses(database: Database, ids: Collection[int]) -> dict[int, str]:
+    query = sql.select(urls.c.id, urls.c.url)
+    return {key: url for chunk in chunks(ids) for key, url in database.rows(query.where(urls.c.id.in_(chunk)))}
 
 
 def visited_on(database: Database, host: int) -> Iterator[tuple[int, str, str]]:
@@ -188,7 +195,9 @@ def host_tallies(database: Database, site: str | None) -> list[HostTally]:
 
 def harvest_tallies(database: Database, site: str | None, unless: str) -> list[tuple[str, Disposition, bytes, int]]:
     """Each harvest whose URL does not hold `unless`: that URL, its last result, its progress and its live parts."""
-    live = sql.select(sql.func.count()).where(parts.c.source_id == urls.c.id, parts.c.part.is_not(None))
+    live = sql.select(sql.func.count()).where(
+        child_documents.c.source_id == urls.c.id, child_documents.c.part.is_not(None)
+    )
     query = sql.select(urls.c.url, urls.c.outcome, urls.c.detail, harvests.c.progress, live.scalar_subquery())
     query = query.join(harvests, harvests.c.id == urls.c.id).where(~urls.c.url.contains(unless), _on_site(urls, site))
     return [

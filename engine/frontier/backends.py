@@ -1,29 +1,75 @@
-"""The state in one SQLite file. Writers take turns."""
+"""What differs between the databases that can hold a crawl state, and the default one: an SQLite file."""
 
 import asyncio
 import sqlite3
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sql
 from filelock import FileLock
 from sqlalchemy.dialects import sqlite
 
 from engine.errors import PardosaError
-from engine.frontier.backend import Backend, StateError, T
 
+T = TypeVar("T")
 _LOCK_SECONDS = 30
 _POLL_SECONDS = 0.005
+
+
+class StateError(PardosaError):
+    """The database cannot be used just now. The failed transaction was stored whole or not at all."""
+
+
+class ConflictError(StateError):
+    """The transaction gave way to another, and can be run again at once."""
+
+
+class StateBackend(ABC):
+    name: str  # Holds no password.
+    engine: sql.Engine
+
+    @abstractmethod
+    def now(self) -> float:
+        """The clock that all who share the state go by."""
+
+    @abstractmethod
+    def exclusive(self, purpose: str) -> AbstractContextManager[object]:
+        """A lock among all who share the state. It ends with its holder."""
+
+    @abstractmethod
+    def begin_writing(self, connection: sql.Connection, *, alone: bool) -> None:
+        """Waits for the transaction's turn."""
+
+    @abstractmethod
+    async def run(self, transaction: Callable[[], T]) -> T:
+        """Runs it so that the event loop goes on while it waits for the database."""
+
+    @abstractmethod
+    def insert(self, table: sql.Table) -> Any:
+        """An INSERT that knows ON CONFLICT."""
+
+    def prepare(self, connection: sql.Connection) -> None:  # noqa: B027
+        """Makes room for the tables."""
+
+    def confirm_locks(self) -> None:  # noqa: B027
+        """Raises `StateError` if a lock that this process relies on has passed to another."""
+
+    def explain(self, error: BaseException) -> StateError:
+        return StateError(f"cannot use the crawl state {self.name}: {' '.join(str(error).split())}")
 
 
 class _LockedError(StateError):
     pass
 
 
-class SQLite(Backend):
+class SQLite(StateBackend):
+    """The state in one file. Writers take turns."""
+
     def __init__(self, path: Path) -> None:
         self.name = str(path)
         self._path = path

@@ -1,4 +1,4 @@
-"""Everything that is known of one URL, fetched or not."""
+"""What `pardosa why` shows: everything that is known of one URL, fetched or not."""
 
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from engine import urls as url_identity
 from engine.errors import PardosaError
-from engine.frontier import copies, crawl_results, hosts, links, redirects, seeds
+from engine.frontier import crawl_results, hosts, indexed_pages, link_store, lookups, seeds
 from engine.frontier.database import Database
+from engine.frontier.lookups import StoredUrl
 from engine.frontier.queue import NAME_ONLY
-from engine.frontier.redirects import StoredUrl
 from engine.index import reading
 from engine.model import Record
 from engine.outcomes import GOOD, MISSING, Disposition, Outcome
@@ -28,7 +28,7 @@ class Fetch(Struct, frozen=True):
     detail: str
 
 
-class Explanation(Struct, frozen=True, kw_only=True):
+class UrlReport(Struct, frozen=True, kw_only=True):
     url: str
     summary: str
     seen: bool
@@ -50,7 +50,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     history: list[Fetch] = []
 
 
-def explain(stores: Stores, typed: str) -> Explanation:
+def explain(stores: Stores, typed: str) -> UrlReport:
     database, scope = stores.database, seeds.load_scope(stores.database)
     url = likeliest(database, scope, typed)
     key = url_identity.key(url)
@@ -62,17 +62,17 @@ def explain(stores: Stores, typed: str) -> Explanation:
     rules = (
         f"in scope of the seed {decision.url} (scope {decision.scope})" if isinstance(decision, Seed) else str(decision)
     )
-    row = next(iter(redirects.chain(database, key)), None)
+    row = next(iter(lookups.redirect_chain(database, key)), None)
     if row and row.via:
         rules, robots = f"supplied by {row.via}, whose scope it shares", "it is never requested"
     if row is None:
         summary = f"Never seen: no crawled page or sitemap links to it. {_prospect(decision, robots, url)}"
-        return Explanation(url=url, summary=summary, seen=False, in_index=in_index, scope=rules, robots=robots)
+        return UrlReport(url=url, summary=summary, seen=False, in_index=in_index, scope=rules, robots=robots)
     related = (row.referrer_id, row.target_id, row.merged_into)
-    names = dict[int | None, str](links.addresses(database, {*filter(None, related)}).items())
-    holders = links.holders(database, [key], _MAX_LISTED).get(key, links.Holders(0, []))
+    names = dict[int | None, str](lookups.addresses(database, {*filter(None, related)}).items())
+    holders = link_store.holders(database, [key], _MAX_LISTED).get(key, link_store.Holders(0, []))
     pending = _pending(database, key)
-    return Explanation(
+    return UrlReport(
         url=url,
         summary=_summary(row, names.get(row.merged_into), in_index, pending),
         seen=True,
@@ -85,9 +85,9 @@ def explain(stores: Stores, typed: str) -> Explanation:
         found_on=names.get(row.referrer_id),
         linked_from=holders.first,
         linked_from_count=holders.total,
-        redirects_to=None if row.outcome == Outcome.ANNEX else names.get(row.target_id),
-        merged_into=names.get(row.target_id if row.outcome == Outcome.ANNEX else row.merged_into),
-        duplicates=copies.duplicate_urls(database, [key], _MAX_LISTED).get(key, []),
+        redirects_to=None if row.outcome == Outcome.ATTACHMENT else names.get(row.target_id),
+        merged_into=names.get(row.target_id if row.outcome == Outcome.ATTACHMENT else row.merged_into),
+        duplicates=indexed_pages.duplicate_urls(database, [key], _MAX_LISTED).get(key, []),
         demoted_for=_demotions(record),
         pending=pending,
         next_due_at=moment(max(row.due_at or 0, database.now())) if row.admitted else None,
@@ -101,7 +101,7 @@ def likeliest(database: Database, scope: Scope, typed: str) -> str:
     candidates = [url_identity.identity(url) for url in map(url_identity.from_typed, spelled) if url]
     if not candidates:
         raise PardosaError(f"'{typed}' is not a URL that can be crawled")
-    known = links.addresses(database, [url_identity.key(url) for url in candidates]).values()
+    known = lookups.addresses(database, [url_identity.key(url) for url in candidates]).values()
     origins = {url_identity.origin(start) for start in scope.starts}
     return max(candidates, key=lambda url: (url in known, url_identity.origin(url) in origins))
 
@@ -114,7 +114,7 @@ def _summary(row: StoredUrl, merged_into: str | None, in_index: bool | None, pen
     result = row.result
     if merged_into:
         return f"A duplicate: it is in the index as {merged_into}"
-    if row.outcome == Outcome.ANNEX:
+    if row.outcome == Outcome.ATTACHMENT:
         return f"Part of a record: its text is in the index under {row.detail}"
     if row.version is None:
         if row.outcome == Outcome.QUEUED:
@@ -132,7 +132,7 @@ def _summary(row: StoredUrl, merged_into: str | None, in_index: bool | None, pen
 
 
 def _pending(database: Database, key: int) -> str | None:
-    if (pending := redirects.pending_change(database, key)) is None:
+    if (pending := lookups.pending_change(database, key)) is None:
         return None
     change = f"Its removal ({pending.reason})" if pending.is_removal else "Its new text"
     return (

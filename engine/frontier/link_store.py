@@ -12,8 +12,8 @@ import numpy as np
 import sqlalchemy as sql
 from numpy.typing import NDArray
 
-from engine.frontier import copies
-from engine.frontier.database import Database, chunks
+from engine.frontier import indexed_pages, lookups
+from engine.frontier.database import Database
 from engine.frontier.tables import linked, outlinks, pages, urls
 from engine.model import Link, LinkKind
 from engine.outcomes import LINKED_ONLY
@@ -95,13 +95,8 @@ def holders(database: Database, ids: Collection[int], limit: int) -> dict[int, H
             counts[target] += 1
             if counts[target] <= limit:
                 first[target].append(source)
-    names = addresses(database, {source for sources in first.values() for source in sources})
+    names = lookups.addresses(database, {source for sources in first.values() for source in sources})
     return {key: Holders(counts[key], sorted(names[source] for source in first[key])) for key in counts}
-
-
-def addresses(database: Database, ids: Collection[int]) -> dict[int, str]:
-    query = sql.select(urls.c.id, urls.c.url)
-    return {key: url for chunk in chunks(ids) for key, url in database.rows(query.where(urls.c.id.in_(chunk)))}
 
 
 def link_only_digests(database: Database, first: int, last: int) -> list[tuple[int, str, str, int | None]]:
@@ -124,4 +119,4 @@ def lost_link_only(database: Database) -> None:
     """The index lacks some, so the next pass writes them all."""
     with database.write() as connection:
         connection.execute(linked.update().values(digest=0))
-        copies.mark_stale(connection)
+        indexed_pages.mark_stale(connection)

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine import urls as url_identity
-from engine.dedup import prints
+from engine.dedup import fingerprinting
 from engine.dedup.preference import Candidate, is_sane_hint, preference
-from engine.frontier import copies, links, seeds
-from engine.frontier.copies import Folded
+from engine.frontier import indexed_pages, link_store, lookups, seeds
 from engine.frontier.crawl_results import Signals
 from engine.frontier.database import Database, chunks
+from engine.frontier.indexed_pages import Duplicate
 from engine.index import bulk, reading
 from engine.links.graph import Graph
 from engine.model import LinkKind, Record
@@ -22,30 +22,30 @@ from engine.schedule.order import Priority
 from engine.stores import Stores, overlapped
 from pipelines.extractors.fingerprints import are_near_duplicates
 
-_FOLDED_UNTIL = "folded until"
+_DEDUPLICATED_UNTIL = "folded until"
 _LATE_WRITES_MS = 600_000
 _MAX_RIVALS = 8  # Of the pages that share a sketch, each is compared with this many at most.
 Ranking = Callable[[list[Candidate]], list[Candidate]]
 
 
-def fold(stores: Stores, graph: Graph) -> int:
+def deduplicate(stores: Stores, graph: Graph) -> int:
     database = stores.database
     started = round(database.now() * 1000)
-    folder = _Folder(stores, graph, since=int(database.fact(_FOLDED_UNTIL) or 0) - _LATE_WRITES_MS)
-    delete_strays(stores, folder.since)
-    raised = raise_the_best(stores, graph, folder.ranked, folder.since)
+    deduplicator = _Deduplicator(stores, graph, since=int(database.fact(_DEDUPLICATED_UNTIL) or 0) - _LATE_WRITES_MS)
+    delete_strays(stores, deduplicator.since)
+    promoted = promote_the_best(stores, graph, deduplicator.ranked, deduplicator.since)
     # Exact copies go first, so that the costly comparison sees each text once.
     count = (
-        folder.exact(copies.hashes(database, "body"))
-        + folder.exact(copies.hashes(database, "text"))
-        + folder.hinted()
-        + folder.near()
+        deduplicator.exact(indexed_pages.hashes(database, "body"))
+        + deduplicator.exact(indexed_pages.hashes(database, "text"))
+        + deduplicator.hinted()
+        + deduplicator.near()
     )
-    database.store_fact(_FOLDED_UNTIL, str(started))
-    return count - raised
+    database.store_fact(_DEDUPLICATED_UNTIL, str(started))
+    return count - promoted
 
 
-class _Folder:
+class _Deduplicator:
     def __init__(self, stores: Stores, graph: Graph, since: int) -> None:
         self._stores = stores
         self._graph = graph
@@ -58,7 +58,7 @@ class _Folder:
 
     def near(self) -> int:
         count = 0
-        for groups in self._groups(copies.hashes(self._stores.database, "sketch")):
+        for groups in self._groups(indexed_pages.hashes(self._stores.database, "sketch")):
             groups = [group for group in groups if any(page.version > self.since for page in group)]
             texts = _Texts(self._stores, groups)
             count += self._merge(self._choose([self.ranked(it, texts.language) for it in groups], texts.are_near))
@@ -67,10 +67,10 @@ class _Folder:
     def hinted(self) -> int:
         count = 0
         graph = self._graph
-        for batch in copies.canonical_hints(self._stores.database):
+        for batch in indexed_pages.canonical_hints(self._stores.database):
             homes = zip(batch, graph.home[graph.places(list(batch.values()))], strict=True)
             hints = {key: int(graph.ids[home]) for key, home in homes if graph.indexed[home]}
-            known = copies.candidates(self._stores.database, [*hints, *hints.values()])
+            known = indexed_pages.candidates(self._stores.database, [*hints, *hints.values()])
             pairs = [
                 [known[key], known[named]]
                 for key, named in hints.items()
@@ -87,15 +87,15 @@ class _Folder:
 
     def _groups(self, pairs: Iterable[NDArray[np.int64]]) -> Iterator[list[list[Candidate]]]:
         """Batches of the sets of pages that share a hash, as they stand when the batch is made."""
-        ids, marks = np.concatenate([np.empty((0, 2), np.int64), *pairs]).T
-        order = np.argsort(marks, kind="stable")
-        _, starts, sizes = np.unique(marks[order], return_index=True, return_counts=True)
+        ids, hashes = np.concatenate([np.empty((0, 2), np.int64), *pairs]).T
+        order = np.argsort(hashes, kind="stable")
+        _, starts, sizes = np.unique(hashes[order], return_index=True, return_counts=True)
         shared = (
             ids[order[start : start + size]].tolist()
             for start, size in zip(starts[sizes > 1], sizes[sizes > 1], strict=True)
         )
         for batch in chunks(shared, 50):
-            known = copies.candidates(self._stores.database, [key for group in batch for key in group])
+            known = indexed_pages.candidates(self._stores.database, [key for group in batch for key in group])
             groups = ([known[key] for key in dict.fromkeys(group) if key in known] for group in batch)
             yield [group for group in groups if len(group) > 1]
 
@@ -141,8 +141,8 @@ class _Folder:
         answers = stores.writer.write([bulk.delete(stores.cluster.index, page.url, page.version) for page in merges])
         done = {page: kept for (page, kept), answer in zip(merges.items(), answers, strict=True) if not answer.outdated}
         if done:
-            copies.merged(stores.database, done)
-            self._graph.fold({page.id: kept.id for page, kept in done.items()})
+            indexed_pages.merged(stores.database, done)
+            self._graph.merge({page.id: kept.id for page, kept in done.items()})
         return len(done)
 
 
@@ -176,26 +176,26 @@ class _Texts:
 def delete_strays(stores: Stores, since: int) -> None:
     """A crawler that died before its commit may have written a document for what the next found to be a copy."""
     cluster = stores.cluster
-    for batch in copies.recent_duplicates(stores.database, since):
+    for batch in indexed_pages.recent_duplicates(stores.database, since):
         versions = {url_identity.document_id(row.url): row.version for row in batch}
         strays = [found["_id"] for found in reading.documents(cluster, cluster.index, list(versions), fields=False)]
         stores.writer.write([bulk.delete_id(cluster.index, stray, versions[stray]) for stray in strays])
 
 
-def raise_the_best(stores: Stores, graph: Graph, ranked: Ranking, since: int) -> int:
+def promote_the_best(stores: Stores, graph: Graph, ranked: Ranking, since: int) -> int:
     """Looks at the duplicates that were fetched after `since`, and returns how many got a document."""
     batches = _outranked(stores.database, ranked, since)
-    return sum(overlapped(stores, (partial(_raise, stores, graph, better) for better in batches if better)))
+    return sum(overlapped(stores, (partial(_promote_batch, stores, graph, better) for better in batches if better)))
 
 
 def _outranked(database: Database, ranked: Ranking, since: int) -> Iterator[dict[str, Candidate]]:
     """The URLs of indexed pages, each with the exact duplicate that has a better URL."""
-    for batch in copies.recent_exact_duplicates(database, since):
+    for batch in indexed_pages.recent_exact_duplicates(database, since):
         best = {original: ranked([original, *duplicates])[0] for original, duplicates in batch.items()}
         yield {original.url: page for original, page in best.items() if page != original}
 
 
-def _raise(stores: Stores, graph: Graph, better: dict[str, Candidate]) -> int:
+def _promote_batch(stores: Stores, graph: Graph, better: dict[str, Candidate]) -> int:
     return sum(_copy(stores, graph, better, originals) for originals in reading.record_batches(stores.cluster, better))
 
 
@@ -205,17 +205,17 @@ def _copy(stores: Stores, graph: Graph, better: dict[str, Candidate], originals:
     answers = stores.writer.write([bulk.put(stores.cluster.index, record) for record in records.values()])
     written = [page for page, answer in zip(records, answers, strict=True) if not any(answer)]
     for chunk in chunks(written):
-        copies.promoted(database, ((page.id, page.version, prints.of(records[page])) for page in chunk))
-        graph.unfold([page.id for page in chunk])
+        indexed_pages.promoted(database, ((page.id, page.version, fingerprinting.of(records[page])) for page in chunk))
+        graph.promote([page.id for page in chunk])
     return len(written)
 
 
 def record_at(database: Database, key: int, url: str, version: int, original: Record) -> Record:
     """The record that reading the page at its own address would have given."""
-    stored = links.of_page(database, key)
+    stored = link_store.of_page(database, key)
     pairs = zip(stored.target_ids(), stored.kinds, strict=True)
     targets = dict.fromkeys(target for target, kind in pairs if kind <= LinkKind.NOFOLLOW)
-    addresses = links.addresses(database, targets)
+    addresses = lookups.addresses(database, targets)
     return replace(
         Signals().onto(original),
         url=url,
@@ -227,12 +227,12 @@ def record_at(database: Database, key: int, url: str, version: int, original: Re
     )
 
 
-def unfold(stores: Stores, groups: list[list[Folded]]) -> list[str]:
-    """Each group has one original. Its first page gets that one's text, and the rest are folded into it.
+def promote(stores: Stores, groups: list[list[Duplicate]]) -> list[str]:
+    """Each group has one original. Its first page gets that one's text, and the rest are merged into it.
 
     Returns the URLs that got a document.
     """
-    unfolded = []
+    promoted = []
     for batch in chunks(groups, 200):
         by_original = {group[0].original_url: group for group in batch}
         for originals in reading.record_batches(stores.cluster, list(by_original)):
@@ -247,7 +247,9 @@ def unfold(stores: Stores, groups: list[list[Folded]]) -> list[str]:
             answers = stores.writer.write([bulk.put(stores.cluster.index, record) for record in records.values()])
             for (url, record), answer in zip(records.items(), answers, strict=True):
                 if not any(answer):
-                    copies.unfold(stores.database, by_original.pop(url), prints.of(record))
-                    unfolded.append(record.url)
-        copies.lost(stores.database, [page.id for group in by_original.values() for page in group], Priority.URGENT)
-    return unfolded
+                    indexed_pages.promote_first(stores.database, by_original.pop(url), fingerprinting.of(record))
+                    promoted.append(record.url)
+        indexed_pages.lost(
+            stores.database, [page.id for group in by_original.values() for page in group], Priority.URGENT
+        )
+    return promoted

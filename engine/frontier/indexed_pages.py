@@ -24,26 +24,26 @@ from engine.schedule.order import Priority
 # "stale" from any change until a post-crawl pass begins, "running" until that pass ends, then "current".
 _PASS = "link pass"
 
-FOLDED = "folded as duplicates"
-# A page with a change under review is not what the index shows, so it is neither folded nor folded into.
-STANDING = pages.c.merged_into.is_(None) & pages.c.id.not_in(sql.select(proposals.c.id))
+DEDUPLICATED = "folded as duplicates"
+# A page with a change under review is not what the index shows, so it is neither merged nor merged into.
+IS_ORIGINAL = pages.c.merged_into.is_(None) & pages.c.id.not_in(sql.select(proposals.c.id))
 
 _ORIGINAL = (
     sql.select(urls.c.url, pages.c.version, pages.c.private, *(pages.c[name] for name in Fingerprints._fields))
     .join(urls, urls.c.id == pages.c.id)
     .where(pages.c.id == sql.bindparam("key"), urls.c.body_hash == sql.bindparam("body_hash"))
-    .where(STANDING, urls.c.supplied == 0)
+    .where(IS_ORIGINAL, urls.c.parts_version == 0)
 )
 _ORIGINALS, _ORIGINAL_URLS = pages.alias(), urls.alias()
 _CANDIDATES = sql.select(pages.c.id, urls.c.url, pages.c.version, pages.c.private, pages.c.canonical_id).join(
     urls, urls.c.id == pages.c.id
 )
-_EARLY = pages.c.learnt_from.is_not(None) & STANDING
+_EARLY = pages.c.learnt_from.is_not(None) & IS_ORIGINAL
 _OUTSIDE_SCOPE = ~urls.c.admitted & urls.c.outcome.in_(OUTSIDE)
 _MARK_STALE = facts.update().where(facts.c.name == _PASS, facts.c.value != "stale").values(value="stale")
 
 
-class Folded(NamedTuple):
+class Duplicate(NamedTuple):
     """A duplicate, which has no document of its own."""
 
     original_url: str
@@ -128,9 +128,9 @@ def rebuild(database: Database, ids: Collection[int]) -> None:
 
 
 def release_duplicates(connection: sql.Connection, ids: Collection[int]) -> None:
-    """These pages have changed or gone, so those folded into them are fetched again to stand on their own."""
-    folded = pages.c.merged_into.in_(ids) & pages.c.merged_into.is_not(None)
-    released = changed_by(connection, pages.delete().where(folded), pages.c.id)
+    """These pages have changed or gone, so those merged into them are fetched again to stand on their own."""
+    duplicates = pages.c.merged_into.in_(ids) & pages.c.merged_into.is_not(None)
+    released = changed_by(connection, pages.delete().where(duplicates), pages.c.id)
     for chunk in chunks(released):
         connection.execute(proposals.delete().where(proposals.c.id.in_(chunk)))
         queue.drop_validators(connection, urls.c.id.in_(chunk))
@@ -207,7 +207,7 @@ def sources(database: Database, ids: Collection[int]) -> dict[int, str]:
 def hashes(database: Database, of: Literal["body", "text", "sketch"]) -> Iterator[NDArray[np.int64]]:
     """The id of each page that may be deduplicated, beside its hash. A sketch gives a row for each of its hashes."""
     column = {"body": urls.c.body_hash, "text": pages.c.text_digest, "sketch": pages.c.sketch}[of]
-    query = sql.select(pages.c.id, column).where(STANDING, column.is_not(None))
+    query = sql.select(pages.c.id, column).where(IS_ORIGINAL, column.is_not(None))
     if of != "sketch":
         yield from database.scan_numbers(query.join(urls, urls.c.id == pages.c.id))
         return
@@ -218,13 +218,15 @@ def hashes(database: Database, of: Literal["body", "text", "sketch"]) -> Iterato
 
 def canonical_hints(database: Database) -> Iterator[dict[int, int]]:
     """Batches of pages' ids, each with that of the URL which it calls canonical."""
-    query = sql.select(pages.c.id, pages.c.canonical_id).where(STANDING, pages.c.canonical_id.is_not(None))
+    query = sql.select(pages.c.id, pages.c.canonical_id).where(IS_ORIGINAL, pages.c.canonical_id.is_not(None))
     return (dict(map(tuple, batch)) for batch in database.scan(query, 100))
 
 
 def candidates(database: Database, ids: Iterable[int]) -> dict[int, Candidate]:
     """Those of the pages that may be deduplicated."""
-    rows = (row for chunk in chunks(ids) for row in database.rows(_CANDIDATES.where(STANDING, pages.c.id.in_(chunk))))
+    rows = (
+        row for chunk in chunks(ids) for row in database.rows(_CANDIDATES.where(IS_ORIGINAL, pages.c.id.in_(chunk)))
+    )
     return {row.id: Candidate(*row) for row in rows}
 
 
@@ -261,28 +263,28 @@ def recent_exact_duplicates(database: Database, since: int) -> Iterator[dict[Can
     """Batches of indexed pages, each with its recent duplicates that have the very same bytes."""
     recent = pages.c.merged_into.is_not(None) & (pages.c.version > since)
     query = _CANDIDATES.add_columns(pages.c.merged_into, urls.c.body_hash)
-    query = query.where(urls.c.supplied == 0, pages.c.id.not_in(sql.select(proposals.c.id)))
+    query = query.where(urls.c.parts_version == 0, pages.c.id.not_in(sql.select(proposals.c.id)))
     for batch in database.scan(sql.select(pages.c.merged_into).where(recent).distinct(), 50):
         ids = [key for (key,) in batch]
         duplicates = defaultdict(list)
         for row in database.rows(query.where(recent, pages.c.merged_into.in_(ids))):
             duplicates[row.merged_into, row.body_hash].append(Candidate(*row[:5]))
-        originals = database.rows(query.where(STANDING, pages.c.id.in_(ids), urls.c.body_hash.is_not(None)))
+        originals = database.rows(query.where(IS_ORIGINAL, pages.c.id.in_(ids), urls.c.body_hash.is_not(None)))
         yield {Candidate(*row[:5]): duplicates[row.id, row.body_hash] for row in originals}
 
 
-def folded_across_privacy(database: Database) -> list[list[Folded]]:
-    return _folded(database, pages.c.private != _ORIGINALS.c.private)
+def duplicates_across_privacy(database: Database) -> list[list[Duplicate]]:
+    return _duplicates(database, pages.c.private != _ORIGINALS.c.private)
 
 
-def folded_into_refused(database: Database) -> list[list[Folded]]:
+def duplicates_of_refused(database: Database) -> list[list[Duplicate]]:
     """The duplicates that stay in scope, of pages that have left it."""
     refused = ~_ORIGINAL_URLS.c.admitted & _ORIGINAL_URLS.c.outcome.in_(OUTSIDE)
-    return _folded(database, refused & urls.c.admitted)
+    return _duplicates(database, refused & urls.c.admitted)
 
 
-def _folded(database: Database, which: sql.ColumnElement[bool]) -> list[list[Folded]]:
-    """By original, the best stand-in first."""
+def _duplicates(database: Database, which: sql.ColumnElement[bool]) -> list[list[Duplicate]]:
+    """Grouped by original. The best one to take its place comes first."""
     is_exact = (urls.c.body_hash == _ORIGINAL_URLS.c.body_hash) | (pages.c.text_digest == _ORIGINALS.c.text_digest)
     query = (
         sql.select(_ORIGINAL_URLS.c.url, pages.c.id, urls.c.url, pages.c.version, pages.c.private, is_exact)
@@ -291,15 +293,17 @@ def _folded(database: Database, which: sql.ColumnElement[bool]) -> list[list[Fol
         .join(_ORIGINAL_URLS, _ORIGINAL_URLS.c.id == pages.c.merged_into)
         .where(pages.c.merged_into.is_not(None), which)
     )
-    found = sorted((Folded(*row) for row in database.rows(query)), key=lambda it: (it[0], not it.is_exact, len(it.url)))
+    found = sorted(
+        (Duplicate(*row) for row in database.rows(query)), key=lambda it: (it[0], not it.is_exact, len(it.url))
+    )
     return [list(group) for _, group in groupby(found, lambda it: it.original_url)]
 
 
-def unfold(database: Database, group: Sequence[Folded], prints: Fingerprints) -> None:
-    """The first now has a document. It is another URL's text, so the next visit writes its own."""
+def promote_first(database: Database, group: Sequence[Duplicate], fingerprints: Fingerprints) -> None:
+    """The group's first page now has a document. That holds another URL's text, so the next visit rewrites it."""
     first, *others = (page.id for page in group)
     with database.write() as connection:
-        connection.execute(pages.update().where(pages.c.id == first).values(merged_into=None, **prints._asdict()))
+        connection.execute(pages.update().where(pages.c.id == first).values(merged_into=None, **fingerprints._asdict()))
         connection.execute(urls.update().where(urls.c.id == first).values(recipe=None))
         if not group[0].is_exact:
             queue.bring_forward(connection, urls.c.id == first)
