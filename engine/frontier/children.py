@@ -20,6 +20,7 @@ from engine.frontier import lookups, queue
 from engine.frontier.crawl_results import ChildContent, ChildDocument, ChildKind, CrawlResult, SourceUpdate
 from engine.frontier.database import Database, changed_by, chunks
 from engine.frontier.tables import child_documents, harvests, hosts, pages, urls
+from engine.schedule import order
 from engine.schedule.order import Priority
 
 _DECODER = msgspec.msgpack.Decoder(ChildContent)
@@ -133,7 +134,7 @@ def _apply(
         changed |= _withdraw(connection, mine & (child_documents.c.seen_at < source_update.withdraw_before))
     next_visit = {"address": source_update.address} if source_update.address else {}
     if source_update.priority is not None:
-        next_visit |= queue.at_once(source_update.priority, crawled.known.url)
+        next_visit |= queue.at_once(*order.place_of(crawled.known.url, source_update.priority))
     elif source_update.due_at:
         next_visit |= queue.revisit_at(source_update.due_at)
     if next_visit:

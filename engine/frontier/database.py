@@ -132,6 +132,11 @@ class Database:
             upgrade(connection)
 
 
+def inline(value: int | str) -> sql.ColumnElement[Any]:
+    """A constant that is written into the statement."""
+    return sql.literal_column(str(sql.literal(value).compile(compile_kwargs={"literal_binds": True})))
+
+
 def rerun_on_conflict(transact: Callable[P, T]) -> Callable[P, T]:
     @wraps(transact)
     def until_through(*arguments: P.args, **options: P.kwargs) -> T:
@@ -172,7 +177,8 @@ def _backend(config: Config) -> StateBackend:
 class Prepared:
     """A statement that runs for very many rows, on each of which SQLAlchemy would spend longer than the database does.
 
-    The rows go to the driver as they are, so they may hold only numbers, text, bytes and None.
+    The rows go to the driver as they are, so they may hold only numbers, text, bytes and None. The statement has no
+    other parameters: see `inline`.
     """
 
     def __init__(self, statement: sql.Insert) -> None:
@@ -183,7 +189,5 @@ class Prepared:
         if self._compiled is None:
             self._compiled = self._statement.compile(connection, column_keys=list(rows[0]))
         compiled = self._compiled
-        constants = {name: value for name, value in compiled.params.items() if name not in rows[0]}
-        filled = [constants | row for row in rows]
-        in_order = list(map(itemgetter(*compiled.positiontup), filled)) if compiled.positional else filled
+        in_order = list(map(itemgetter(*compiled.positiontup), rows)) if compiled.positional else list(rows)
         connection.exec_driver_sql(compiled.string, in_order)

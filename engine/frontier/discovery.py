@@ -10,13 +10,13 @@ import sqlalchemy as sql
 from engine import urls as url_identity
 from engine.frontier import children, indexed_pages, link_store, queue
 from engine.frontier import hosts as leases
-from engine.frontier.database import Database, Prepared, changed_by, chunks, rerun_on_conflict
+from engine.frontier.database import Database, Prepared, changed_by, chunks, inline, rerun_on_conflict
 from engine.frontier.tables import hosts, outlinks, pages, urls
 from engine.model import LinkKind
 from engine.outcomes import Disposition, Outcome
 from engine.schedule import order
 from engine.schedule.order import Priority
-from engine.schedule.scope import Admission, DiscoveredUrl
+from engine.schedule.scope import Admission, DiscoveredUrl, Role
 
 _STORED_LENGTH = 8000
 _BY_KEY = urls.update().where(urls.c.id == sql.bindparam("key"))
@@ -61,8 +61,8 @@ class Sightings:
         if refusal:
             place = queue.refused(refusal)
         else:
-            priority = order.priority_of_new(url) if found.priority is None else found.priority
-            place = queue.queued(priority, url)
+            priority, cost = order.place_of(url, found.priority)
+            place = queue.queued(priority, cost)
             if host not in self.hosts or priority is Priority.URGENT:
                 root = self._admission.scope.root_of(authority) or found.root
                 turn = {"priority": leases.priority_for(priority).value, "due_at": time.time()}
@@ -122,8 +122,8 @@ discovery_for = lru_cache(maxsize=1)(Discovery)
 def _url_upsert(database: Database) -> sql.Insert:
     insert = database.insert(urls)
     new, old = insert.excluded, urls.c
-    is_urgent = new.priority == Priority.URGENT.value
-    is_placed = old.visited_at.is_not(None) | (old.priority < Priority.NEW.value)
+    is_urgent = new.priority == inline(Priority.URGENT.value)
+    is_placed = old.visited_at.is_not(None) | (old.priority < inline(Priority.NEW.value))
     keeps_place = ~new.admitted | (old.admitted & is_placed & ~is_urgent)
     shared_cost = new.cost * new.inlinks / (old.inlinks + new.inlinks)
     admitted = ~old.admitted & new.admitted
@@ -137,11 +137,11 @@ def _url_upsert(database: Database) -> sql.Insert:
         "depth": sql.case((admitted | (new.depth < old.depth), new.depth), else_=old.depth),
         "doubtful": sql.case((admitted, new.doubtful), else_=old.doubtful & new.doubtful),
         "address": sql.case((old.visited_at.is_not(None) | new.address.is_not(None), old.address)),
-        "role": sql.case((admitted | (new.role == 1), new.role), else_=old.role),
+        "role": sql.case((admitted | (new.role == inline(Role.LISTING.value)), new.role), else_=old.role),
         **{name: sql.case((admitted, new[name]), else_=old[name]) for name in ("outcome", "detail", "hops")},
     }
     news = old.visited_at.is_(None) | ~old.admitted | (new.depth < old.depth) | is_urgent
-    wanted = new.admitted | (new.outcome == str(Outcome.TOO_DEEP))
+    wanted = new.admitted | (new.outcome == inline(Outcome.TOO_DEEP.value))
     return insert.on_conflict_do_update(index_elements=[old.id], set_=changes, where=wanted & news)
 
 

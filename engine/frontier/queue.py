@@ -11,11 +11,11 @@ from engine.frontier.database import Database, chunks
 from engine.frontier.tables import hosts, pages, proposals, urls
 from engine.outcomes import OUTAGES, REDIRECTS, Disposition, Outcome
 from engine.removal.evidence import Standing
-from engine.schedule import order
 from engine.schedule.order import Priority
 from engine.schedule.scope import Role
 from engine.urls import key
 
+_QUEUED = {"outcome": str(Outcome.QUEUED), "detail": ""}
 NAME_ONLY = 1  # The digest of a file that could not be read, whose record holds only its name.
 
 
@@ -143,10 +143,8 @@ def is_due(due_by: float) -> sql.ColumnElement[bool]:
 
 
 # The columns of `urls` that give a URL its place are written together, from one of these three.
-def at_once(priority: Priority, url: str | None = None) -> dict[str, Any]:
-    """With no `url` to take a cost from, it leads its priority."""
-    cost = order.cost(url, priority) if url else 0.0
-    return {"admitted": True, "priority": priority.value, "due_at": None, "cost": cost}
+def at_once(priority: Priority, cost: float = 0.0) -> dict[str, Any]:
+    return {"admitted": True, "priority": int(priority), "due_at": None, "cost": cost}
 
 
 def revisit_at(due_at: float) -> dict[str, Any]:
@@ -158,9 +156,9 @@ def refused(refusal: Disposition) -> dict[str, Any]:
     return place | {"outcome": str(refusal.outcome), "detail": refusal.detail}
 
 
-def queued(priority: Priority, url: str | None = None) -> dict[str, Any]:
+def queued(priority: Priority, cost: float = 0.0) -> dict[str, Any]:
     """The counterpart of `refused`, for a URL that has just been admitted."""
-    return at_once(priority, url) | {"outcome": str(Outcome.QUEUED), "detail": ""}
+    return at_once(priority, cost) | _QUEUED
 
 
 def bring_forward(

@@ -33,14 +33,10 @@ _PROBABLY_NO_PAGE = re.compile(
 )
 
 
-def priority_of_new(url: str) -> Priority:
+def place_of(url: str, priority: Priority | None = None) -> tuple[Priority, float]:
+    """A URL's priority and cost. Only a new URL has a cost, which is later divided by the number of links to it."""
+    if priority is not None and priority is not Priority.NEW:
+        return priority, 0.0
     path = urls.path_and_query(url)
-    return Priority.PROBABLY_NO_PAGE if _PROBABLY_NO_PAGE.match(path, path.rfind(".")) else Priority.NEW
-
-
-def cost(url: str, priority: Priority) -> float:
-    """Of a new URL with one inbound link. With more, it is divided by their number."""
-    if priority not in (Priority.NEW, Priority.PROBABLY_NO_PAGE):
-        return 0.0
-    path = urls.path_and_query(url)
-    return len(path) + 8.0 * (path.count("/") + path.count("="))
+    priority = Priority.PROBABLY_NO_PAGE if _PROBABLY_NO_PAGE.match(path, path.rfind(".")) else Priority.NEW
+    return priority, len(path) + 8.0 * (path.count("/") + path.count("="))

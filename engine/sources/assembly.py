@@ -10,7 +10,7 @@ from engine.frontier.crawl_results import ChildContent, ChildDocument, ChildKind
 from engine.index import reading
 from engine.model import Directives, Link, Record
 from engine.outcomes import BROKEN, GOOD, REDIRECTS, Disposition, Outcome
-from engine.schedule import order, revisit
+from engine.schedule import revisit
 from engine.schedule.order import Priority
 from engine.schedule.scope import DiscoveredUrl
 from engine.sources import listing, records
@@ -94,7 +94,7 @@ class _Assembly:
         if known.via:
             due_at = self._visit.at + revisit.LONGEST if crawled.result.outcome in GOOD else None
         elif answer is None and (known.priority == Priority.BUILD_THEN_FETCH or not self._live[ChildKind.OWN]):
-            priority = order.priority_of_new(known.url)
+            priority = Priority.NEW
         # Most records have no parts of their own to keep, and so cost no more than a page.
         has_any = entries or not known.via
         source_update = SourceUpdate(
