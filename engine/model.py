@@ -96,6 +96,7 @@ class Record:
     anchors: tuple[str, ...] = ()
     rank: float = 1.0  # PageRank, scaled so that the average page has 1.
     duplicates: tuple[str, ...] = ()
+    duplicate_words: str = ""  # What only they have, as in their menus. It is searched and never shown.
     link_farm: bool = False
 
     @property

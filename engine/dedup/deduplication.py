@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache, partial
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engine import urls as url_identity
-from engine.dedup import fingerprinting
-from engine.dedup.preference import Candidate, is_sane_hint, preference
+from engine.dedup import fingerprinting, preference
+from engine.dedup.preference import Candidate, is_sane_hint
 from engine.frontier import indexed_pages, link_store, lookups, seeds
 from engine.frontier.crawl_results import Signals
 from engine.frontier.database import Database, chunks
@@ -20,11 +21,12 @@ from engine.links.graph import Graph
 from engine.model import LinkKind, Record
 from engine.schedule.order import Priority
 from engine.stores import Stores, overlapped
-from pipelines.extractors.fingerprints import are_near_duplicates
+from pipelines.extractors.fingerprints import are_near_duplicates, differ_in_a_date, words_only_in
 
 _DEDUPLICATED_UNTIL = "folded until"
 _LATE_WRITES_MS = 600_000
 _MAX_RIVALS = 8  # Of the pages that share a sketch, each is compared with this many at most.
+Comparison = Callable[[Record, Record], bool]
 Ranking = Callable[[list[Candidate]], list[Candidate]]
 
 
@@ -36,10 +38,10 @@ def deduplicate(stores: Stores, graph: Graph) -> int:
     promoted = promote_the_best(stores, graph, deduplicator.ranked, deduplicator.since)
     # Exact copies go first, so that the costly comparison sees each text once.
     count = (
-        deduplicator.exact(indexed_pages.hashes(database, "body"))
-        + deduplicator.exact(indexed_pages.hashes(database, "text"))
+        deduplicator.same_bytes()
+        + deduplicator.compared("text", _have_one_text)
         + deduplicator.hinted()
-        + deduplicator.near()
+        + deduplicator.compared("sketch", are_near_duplicates)
     )
     database.store_fact(_DEDUPLICATED_UNTIL, str(started))
     return count - promoted
@@ -52,16 +54,18 @@ class _Deduplicator:
         self.since = since
         self._starts = seeds.load_scope(stores.database).starts
 
-    def exact(self, pairs: Iterable[NDArray[np.int64]]) -> int:
+    def same_bytes(self) -> int:
+        pairs = indexed_pages.hashes(self._stores.database, "body")
         batches = (list(map(self.ranked, groups)) for groups in self._groups(pairs))
         return sum(self._merge(self._choose(groups, lambda _a, _b: True)) for groups in batches)
 
-    def near(self) -> int:
+    def compared(self, sharing: Literal["text", "sketch"], test: Comparison) -> int:
         count = 0
-        for groups in self._groups(indexed_pages.hashes(self._stores.database, "sketch")):
+        for groups in self._groups(indexed_pages.hashes(self._stores.database, sharing)):
             groups = [group for group in groups if any(page.version > self.since for page in group)]
             texts = _Texts(self._stores, groups)
-            count += self._merge(self._choose([self.ranked(it, texts.language) for it in groups], texts.are_near))
+            ranked = [self.ranked(group, texts.language) for group in groups]
+            count += self._merge(self._choose(ranked, partial(texts.agree, test=test)), texts)
         return count
 
     def hinted(self) -> int:
@@ -80,9 +84,10 @@ class _Deduplicator:
             texts, merges = _Texts(self._stores, pairs), dict[Candidate, Candidate]()
             for page, named in pairs:
                 is_free = named not in merges and page not in merges.values()
-                if is_free and page.private == named.private and texts.agree(page, named, is_sane_hint):
+                is_live = not preference.is_lapsed(named.failing_since, named.visited_at)
+                if is_free and is_live and page.private == named.private and texts.agree(page, named, is_sane_hint):
                     merges[page] = named
-            count += self._merge(merges)
+            count += self._merge(merges, texts)
         return count
 
     def _groups(self, pairs: Iterable[NDArray[np.int64]]) -> Iterator[list[list[Candidate]]]:
@@ -119,31 +124,44 @@ class _Deduplicator:
     def ranked(
         self, group: list[Candidate], language_of: Callable[[Candidate], str | None] = lambda _: None
     ) -> list[Candidate]:
-        named = {page.canonical_id for page in group}
         inlinks = self._graph.inlinks[self._graph.places([page.id for page in group])].tolist()
-        ranks = {
-            page: preference(
-                page,
-                is_seed=page.url in self._starts,
-                is_named=page.id in named,
-                inlinks=count,
-                language=language_of(page),
-            )
-            for page, count in zip(group, inlinks, strict=True)
-        }
-        return sorted(group, key=ranks.__getitem__)
+        return preference.ranked(dict(zip(group, inlinks, strict=True)), self._starts, language_of)
 
-    def _merge(self, merges: dict[Candidate, Candidate]) -> int:
-        for page in merges:
-            while merges[page] in merges:
-                merges[page] = merges[merges[page]]
-        stores = self._stores
-        answers = stores.writer.write([bulk.delete(stores.cluster.index, page.url, page.version) for page in merges])
-        done = {page: kept for (page, kept), answer in zip(merges.items(), answers, strict=True) if not answer.outdated}
-        if done:
-            indexed_pages.merged(stores.database, done)
+    def _merge(self, merges: dict[Candidate, Candidate], texts: "_Texts | None" = None) -> int:
+        if done := _merge(self._stores, merges, texts):
             self._graph.merge({page.id: kept.id for page, kept in done.items()})
         return len(done)
+
+
+def merge_again(stores: Stores, duplicate_id: int, original_id: int) -> None:
+    """For two pages that were one, and have both just been fetched, without waiting for the post-crawl pass."""
+    known = indexed_pages.candidates(stores.database, [duplicate_id, original_id])
+    if len(known) == 2:
+        duplicate, original = known[duplicate_id], known[original_id]
+        texts = _Texts(stores, [[duplicate, original]])
+        if texts.agree(duplicate, original, _are_copies):
+            _merge(stores, {duplicate: original}, texts)
+
+
+def _have_one_text(a: Record, b: Record) -> bool:
+    """For two pages with one `text_digest`, which leaves stamps out."""
+    return not differ_in_a_date(a, b)
+
+
+def _are_copies(a: Record, b: Record) -> bool:
+    return a.private == b.private and (are_near_duplicates(a, b) or not words_only_in(a, b) + words_only_in(b, a))
+
+
+def _merge(stores: Stores, merges: dict[Candidate, Candidate], texts: "_Texts | None") -> dict[Candidate, Candidate]:
+    """Returns the merges that were made. `texts` is not needed for pages with the same bytes."""
+    for page in merges:
+        while merges[page] in merges:
+            merges[page] = merges[merges[page]]
+    own_words = {page: texts.words_only_in(page, kept) for page, kept in merges.items()} if texts else {}
+    answers = stores.writer.write([bulk.delete(stores.cluster.index, page.url, page.version) for page in merges])
+    done = {page: kept for (page, kept), answer in zip(merges.items(), answers, strict=True) if not answer.outdated}
+    indexed_pages.merged(stores.database, done, own_words)
+    return done
 
 
 class _Texts:
@@ -165,12 +183,16 @@ class _Texts:
     def language(self, page: Candidate) -> str | None:
         return self._languages.get(page.url)
 
-    def are_near(self, page: Candidate, other: Candidate) -> bool:
-        return self.agree(page, other, are_near_duplicates)
-
-    def agree(self, page: Candidate, other: Candidate, test: Callable[[Record, Record], bool]) -> bool:
-        first, second = (self._kept.get(it.url) or self._read(it.url) for it in (page, other))
+    def agree(self, page: Candidate, other: Candidate, test: Comparison) -> bool:
+        first, second = self._records(page, other)
         return bool(first and second and test(first, second))
+
+    def words_only_in(self, page: Candidate, other: Candidate) -> str:
+        first, second = self._records(page, other)
+        return words_only_in(first, second) if first and second else ""
+
+    def _records(self, *pages: Candidate) -> list[Record | None]:
+        return [self._kept.get(page.url) or self._read(page.url) for page in pages]
 
 
 def delete_strays(stores: Stores, since: int) -> None:

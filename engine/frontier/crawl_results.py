@@ -83,10 +83,11 @@ class Signals(NamedTuple):
     rank: float = 1.0
     duplicates: tuple[str, ...] = ()
     link_farm: bool = False
+    duplicate_words: str = ""
 
     @classmethod
     def of(cls, record: Record) -> "Signals":
-        return cls(record.anchors, record.rank, record.duplicates, record.link_farm)
+        return cls(record.anchors, record.rank, record.duplicates, record.link_farm, record.duplicate_words)
 
     def onto(self, record: Record) -> Record:
         return replace(record, **self._asdict())

@@ -35,7 +35,7 @@ _ORIGINAL = (
     .where(IS_ORIGINAL, urls.c.parts_version == 0)
 )
 _ORIGINALS, _ORIGINAL_URLS = pages.alias(), urls.alias()
-_CANDIDATES = sql.select(pages.c.id, urls.c.url, pages.c.version, pages.c.private, pages.c.canonical_id).join(
+_CANDIDATES = sql.select(*((pages.c if name in pages.c else urls.c)[name] for name in Candidate._fields)).join(
     urls, urls.c.id == pages.c.id
 )
 _EARLY = pages.c.learnt_from.is_not(None) & IS_ORIGINAL
@@ -129,8 +129,11 @@ def rebuild(database: Database, ids: Collection[int]) -> None:
 
 def release_duplicates(connection: sql.Connection, ids: Collection[int]) -> None:
     """These pages have changed or gone, so those merged into them are fetched again to stand on their own."""
-    duplicates = pages.c.merged_into.in_(ids) & pages.c.merged_into.is_not(None)
-    released = changed_by(connection, pages.delete().where(duplicates), pages.c.id)
+    release(connection, pages.c.merged_into.in_(ids))
+
+
+def release(connection: sql.Connection, which: sql.ColumnElement[bool]) -> None:
+    released = changed_by(connection, pages.delete().where(which, pages.c.merged_into.is_not(None)), pages.c.id)
     for chunk in chunks(released):
         connection.execute(proposals.delete().where(proposals.c.id.in_(chunk)))
         queue.drop_validators(connection, urls.c.id.in_(chunk))
@@ -230,13 +233,18 @@ def candidates(database: Database, ids: Iterable[int]) -> dict[int, Candidate]:
     return {row.id: Candidate(*row) for row in rows}
 
 
-def merged(database: Database, merges: Mapping[Candidate, Candidate]) -> None:
+def merged(database: Database, merges: Mapping[Candidate, Candidate], own_words: Mapping[Candidate, str]) -> None:
     """Each key's document has been deleted, as a duplicate of its value."""
-    if rows := [{"key": page.id, "kept": kept.id, "seen": page.version} for page, kept in merges.items()]:
+    rows = [
+        {"key": page.id, "kept": kept.id, "seen": page.version, "words": own_words.get(page) or None}
+        for page, kept in merges.items()
+    ]
+    if rows:
         key = sql.bindparam("key", type_=sql.BigInteger)
         move = pages.update().values(merged_into=sql.bindparam("kept"))
         with database.write() as connection:
-            connection.execute(move.where(pages.c.id == key, pages.c.version == sql.bindparam("seen")), rows)
+            as_seen = (pages.c.id == key) & (pages.c.version == sql.bindparam("seen"))
+            connection.execute(move.where(as_seen).values(own_words=sql.bindparam("words")), rows)
             connection.execute(move.where(pages.c.merged_into == key), rows)
             connection.execute(signals.delete().where(signals.c.id == key), rows)
 
@@ -254,6 +262,16 @@ def duplicate_urls(database: Database, ids: Collection[int], limit: int | None =
     return {key: sorted(addresses) for key, addresses in found.items()}
 
 
+def duplicate_words(database: Database, ids: Collection[int]) -> dict[int, str]:
+    """For each page, the words that only its duplicates have."""
+    merged_into = pages.c.merged_into
+    query = sql.select(merged_into, pages.c.own_words).where(merged_into.is_not(None), pages.c.own_words.is_not(None))
+    found = defaultdict[int, set[str]](set)
+    for key, words in database.rows(query.where(merged_into.in_(ids))):
+        found[key].update(words.split())
+    return {key: " ".join(sorted(words)) for key, words in found.items()}
+
+
 def recent_duplicates(database: Database, since: int) -> Iterator[list[Candidate]]:
     """Batches of those with a later version than `since`."""
     return database.scan_as(Candidate, _CANDIDATES.where(pages.c.merged_into.is_not(None), pages.c.version > since))
@@ -268,9 +286,9 @@ def recent_exact_duplicates(database: Database, since: int) -> Iterator[dict[Can
         ids = [key for (key,) in batch]
         duplicates = defaultdict(list)
         for row in database.rows(query.where(recent, pages.c.merged_into.in_(ids))):
-            duplicates[row.merged_into, row.body_hash].append(Candidate(*row[:5]))
+            duplicates[row.merged_into, row.body_hash].append(Candidate(*row[:-2]))
         originals = database.rows(query.where(IS_ORIGINAL, pages.c.id.in_(ids), urls.c.body_hash.is_not(None)))
-        yield {Candidate(*row[:5]): duplicates[row.id, row.body_hash] for row in originals}
+        yield {Candidate(*row[:-2]): duplicates[row.id, row.body_hash] for row in originals}
 
 
 def duplicates_across_privacy(database: Database) -> list[list[Duplicate]]:

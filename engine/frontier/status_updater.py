@@ -10,6 +10,7 @@ import msgspec
 import sqlalchemy as sql
 
 from engine import urls as url_identity
+from engine.dedup.preference import is_lapsed
 from engine.frontier import children, indexed_pages, link_store, queue
 from engine.frontier.crawl_results import CrawlResult, ExactDuplicate, IndexedDocument, Signals, Validators, with_event
 from engine.frontier.database import Database, rerun_on_conflict
@@ -69,6 +70,7 @@ class StatusUpdater:
             verdicts = [self._judge(crawled) for crawled in visits]
             if visits:
                 connection.execute(_UPDATE_URL, list(map(_url_row, visits, verdicts)))
+            _reopen_merges(connection, visits, verdicts)
             self._store_copies(connection, visits)
             replaced = _replaced(connection, visits)
             self._store_proposals(connection, visits, verdicts, replaced)
@@ -214,6 +216,27 @@ def _replaced(connection: sql.Connection, visits: Sequence[CrawlResult]) -> set[
         if row.kinds
         and set(link_store.Outlinks(*row).target_ids()).isdisjoint(url_identity.key(link.url) for link in new[row.id])
     }
+
+
+def _reopen_merges(
+    connection: sql.Connection, visits: Sequence[CrawlResult], verdicts: Sequence[evidence.Verdict]
+) -> None:
+    """Fetches the other copies of a page when there is reason to choose between them again."""
+    lapsed, recovered, left = [], [], []
+    for crawled, verdict in zip(visits, verdicts, strict=True):
+        known = crawled.known
+        if known.merged_into is None:
+            if is_lapsed(verdict.standing.failing_since, crawled.at):
+                lapsed.append(known.id)
+        elif crawled.copy:
+            left.append(known.merged_into)
+        elif crawled.result.outcome in GOOD and is_lapsed(known.failing_since, crawled.at):
+            recovered.append(known.id)
+    if lapsed or recovered:
+        indexed_pages.release(connection, pages.c.merged_into.in_(lapsed) | pages.c.id.in_(recovered))
+    if left:
+        since = min(crawled.at for crawled in visits) - revisit.HOUR  # Not one that this crawl has just seen.
+        queue.bring_forward(connection, urls.c.id.in_(left) & (urls.c.visited_at < since))
 
 
 def _lost_listings(visits: Sequence[CrawlResult], verdicts: Sequence[evidence.Verdict]) -> list[int]:

@@ -143,6 +143,7 @@ pages = Table(
     _flag("private"),
     Column("learnt_from", Integer),  # Pages in the site's profile, if that was still learning when this was read.
     Column("merged_into", Hash),
+    Column("own_words", Text),  # Those of a duplicate that its original lacks.
     Column("expires_at", Double),  # Its `unavailable_after`.
     _flag("needs_javascript"),
 )

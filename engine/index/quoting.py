@@ -13,6 +13,7 @@ from engine.query import analysis
 RULES = ("noarchive", "nosnippet", "max_snippet", "unquotable")
 WHOLE_TEXT = ("body", "boilerplate")
 _EXCERPTS = ("summary", "first_lines", "first_heading", "headings", "sections", "alt_text", "weighty_words")
+_NEVER_SHOWN = ("unquotable", "duplicate_words")
 _GAP = "…"
 _MOST_SCANNED = 200_000_000  # Characters. A text that would take more to clear is withheld whole.
 _RUN = 3
@@ -30,7 +31,7 @@ class Quoting:
 
     def field(self, name: str) -> Any:
         """A field as it may be shown, or None."""
-        if name == "unquotable" or (name in WHOLE_TEXT and not self.may_copy):
+        if name in _NEVER_SHOWN or (name in WHOLE_TEXT and not self.may_copy):
             return None
         value = self.quotable(name)
         if name not in _EXCERPTS or self.limit is None or value is None:

@@ -61,11 +61,13 @@ def _changed_pages(
     ids = {int(graph.ids[place]): place for place in places if graph.indexed[place]}
     stored = indexed_pages.load_signals(stores.database, ids)
     merged = indexed_pages.duplicate_urls(stores.database, ids)
+    words = indexed_pages.duplicate_words(stores.database, merged)
     changed = {}
     for key, place in ids.items():
         old = stored.get(key, Signals())
         duplicates = tuple(merged.get(key, [])[:_MAX_DUPLICATES])
-        new = Signals(texts.get(place, ()), stored_rank(float(rank[place]), old.rank), duplicates, bool(farmed[place]))
+        page_rank = stored_rank(float(rank[place]), old.rank)
+        new = Signals(texts.get(place, ()), page_rank, duplicates, bool(farmed[place]), words.get(key, ""))
         if new[1:] != old[1:] or sorted(new.anchors) != sorted(old.anchors):
             changed[key] = new
     return changed

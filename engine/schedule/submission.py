@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from engine import config as configuration
 from engine import urls
+from engine.dedup import deduplication
 from engine.errors import PardosaError
 from engine.frontier import discovery, hosts, indexed_pages, lookups, runs, seeds
 from engine.frontier.lookups import StoredUrl
@@ -49,12 +50,30 @@ def submit(stores: Stores, url: str, *, trusted: bool = False, fetch: Callable[[
             urls.authority, {found.address, *(hop.url for hop in lookups.redirect_chain(database, key))}
         ):
             hosts.want_robots(database, authority)
+    before = lookups.redirect_chain(database, key)[-1:]
+    if awaited := _visit(stores, admission, found, started, fetch):
+        message = "Its host is busy or has asked us to wait. It is first in the queue."
+        return Submission(awaited.url, False, was_known, Outcome.QUEUED, message)
+    for row in before:
+        if row.merged_into and lookups.redirect_chain(database, key)[-1].merged_into is None:
+            # It has changed, so the copy that stood for it has probably changed too.
+            original = found._replace(address=_document_url(stores, row))
+            if not _visit(stores, admission, original, started, fetch):
+                deduplication.merge_again(stores, row.id, row.merged_into)
+    reading.refresh(stores.cluster, stores.cluster.index)
+    return _report(stores, lookups.redirect_chain(database, key), was_known=was_known)
+
+
+def _visit(
+    stores: Stores, admission: Admission, found: DiscoveredUrl, since: float, fetch: Callable[[], object] | None
+) -> StoredUrl | None:
+    """Has the URL fetched and its change reviewed. Returns the URL that is still awaited, if time ran out."""
+    database, key = stores.database, urls.key(found.address)
     discovery.offer(database, admission, [found])
     tries = 0
-    while (awaited := _awaited(lookups.redirect_chain(database, key), started)) is not None:
-        if tries == 3 or database.now() > started + WAIT_SECONDS:
-            message = "Its host is busy or has asked us to wait. It is first in the queue."
-            return Submission(awaited.url, False, was_known, Outcome.QUEUED, message)
+    while (awaited := _awaited(lookups.redirect_chain(database, key), since)) is not None:
+        if tries == 3 or database.now() > since + WAIT_SECONDS:
+            return awaited
         if awaited.priority != Priority.URGENT:  # A visit that had begun before has taken its place.
             discovery.offer(database, admission, [found])
         if runs.living(database):
@@ -62,11 +81,9 @@ def submit(stores: Stores, url: str, *, trusted: bool = False, fetch: Callable[[
         else:
             tries += 1
             fetch() if fetch else _fetch_in_another_process(stores)
-    hops = lookups.redirect_chain(database, key)
-    for hop in hops:
+    for hop in lookups.redirect_chain(database, key):
         review.review_one(stores, hop.host_id, hop.id)
-    reading.refresh(stores.cluster, stores.cluster.index)
-    return _report(stores, lookups.redirect_chain(database, key), was_known=was_known)
+    return None
 
 
 def _admitted(stores: Stores, typed: str, *, trusted: bool) -> tuple[Admission, DiscoveredUrl]:

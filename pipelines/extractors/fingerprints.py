@@ -87,9 +87,24 @@ def are_near_duplicates(a: Record, b: Record) -> bool:
     ]
     if sum(map(len, own)) > _MOST_DIFFERENT * (len(a.body) + len(b.body)) or len(only_ours) + len(only_theirs) > 400:
         return False
-    if not all(map(_is_chrome, own)):
+    if not all(map(_is_chrome, own)) or differ_in_a_date(a, b) or _have_own_asides(a, b):
         return False
     return not _has_variant(only_ours, only_theirs) and not _has_other_pictures(a, b)
+
+
+def differ_in_a_date(a: Record, b: Record) -> bool:
+    """Each gives a day that the other does not, as two notices from one form do."""
+    ours, theirs = (template.stamped_dates(template.parts(page).lines) for page in (a, b))
+    return bool(ours - theirs and theirs - ours)
+
+
+def words_only_in(page: Record, other: Record) -> str:
+    """Sorted, so that they can be searched and say nothing."""
+    ours, theirs = (
+        "\n".join((it.title, it.body, it.boilerplate, it.author, *it.alt_text, *it.meta_keywords))
+        for it in (page, other)
+    )
+    return " ".join(sorted(set(ours.split()).difference(theirs.split())))
 
 
 def _hash(parts: Iterable[str]) -> int:
@@ -129,6 +144,15 @@ def _is_chrome(line: str) -> bool:
         return True
     masked = template.mask(line)
     return bool(_CHROME.match(lower)) or (template.is_stamp(masked) and not any(map(str.isdigit, masked)))
+
+
+def _have_own_asides(a: Record, b: Record) -> bool:
+    """Pages with the same menus have one template, so what differs beside their text is their own."""
+    (our_asides, our_menus), (their_asides, their_menus) = (map(set, template.asides_and_menus(it)) for it in (a, b))
+    if len(our_menus ^ their_menus) > 2 * len(our_menus & their_menus):
+        return False
+    only_in_one = (our_asides - their_asides, their_asides - our_asides)
+    return all(any(not _is_chrome(line) for line in lines) for lines in only_in_one)
 
 
 def _has_variant(ours: list[str], theirs: list[str]) -> bool:

@@ -192,6 +192,16 @@ def mask(line: str, outermost: bool = False) -> str:
     return blanked if changes else line
 
 
+def stamped_dates(lines: Sequence[str]) -> set[str]:
+    """The days that stamps give, other than those of a running clock."""
+    stamps = (
+        line.lower()
+        for line, masked in zip(lines, mask_stamps(lines), strict=True)
+        if is_stamp(masked) and not is_machine_made(masked) and not _TO_THE_SECOND.search(line)
+    )
+    return {day for line in stamps for day in re.findall(_DATE, line)}
+
+
 def is_only_a_time(line: str) -> bool:
     """Whether it holds a date, a clock or a year of copyright, and hardly anything else."""
     return len(line) <= _LONGEST_STAMP and bool(_DIGIT.search(line)) and _is_only_a_time(line)

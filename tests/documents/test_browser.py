@@ -167,4 +167,4 @@ def test_without_the_extra_or_the_browser_the_error_says_what_to_install(serve, 
         Path("sitecustomize.py").write_text("import sys; sys.modules['playwright'] = None")
     monkeypatch.setenv("PYTHONPATH" if "pip" in lacking else "PATH", str(tmp_path))
     assert lacking in crawl(status=1).stderr
-    assert not site.hits
+    assert {hit.path for hit in site.hits} <= {"/robots.txt"}

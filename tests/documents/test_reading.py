@@ -194,7 +194,7 @@ def test_an_unreadable_file_has_its_reason(case):
 
 
 def test_a_crawl_of_pages_imports_no_reader_and_no_browser():
-    code = "import sys, engine.spiders.web, pipelines.extract; print(*sys.modules)"
+    code = "import sys, engine.spiders.web, pipelines.stages; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "engine.visits.parser_pool" in loaded
     assert not {"anydoc", "pypdfium2", "olefile", "playwright"} & set(loaded)

@@ -15,8 +15,10 @@ def test_from_seed_to_result_and_through_a_change_and_a_deletion(launch, indexed
     server.write("hole/more/old text.txt", f"Old\n{prose('old')}\n")
     server.write("hole/more/page.html", page("A page"))
     server.write("hole/more/deeper/last.txt", f"Last\n{prose('last')}\n")
+    for name in "ab":  # So that the deletion is not of most of the site, which would be held.
+        server.write(f"hole/more/{name}.txt", f"{name}\n{prose(name)}\n")
     crawl(f"{server.origin}/1/hole")
-    kept = {"/1/hole", "/0/hole/notes.txt", "/1/hole/more/"}
+    kept = {"/1/hole", "/0/hole/notes.txt", "/1/hole/more/", "/0/hole/more/a.txt", "/0/hole/more/b.txt"}
     doomed = {"/0/hole/more/old%23040text.txt", "/h/hole/more/page.html"}
     doomed |= {"/1/hole/more/deeper/", "/0/hole/more/deeper/last.txt"}
     documents = indexed(server)

@@ -32,6 +32,7 @@ _CONVERT_NOTES = (
 
 
 def upgrade() -> None:
+    op.add_column("pages", sa.Column("own_words", sa.Text()))
     op.add_column("hosts", sa.Column("accepted_at", sa.Double()))
     op.add_column("pages", sa.Column("expires_at", sa.Double()))
     op.add_column("urls", sa.Column("added_at", sa.Double()))
