@@ -30,6 +30,7 @@ class UrlState(NamedTuple):
     depth: int
     hops: int
     doubtful: bool
+    listed_at: float | None
     priority: int
     history: bytes | None
     interval: float | None

@@ -82,7 +82,7 @@ def summary(record: Record) -> bytes:
     attributes = {
         "Type": record.content_type,
         "Update-Time": round(record.fetched_at.timestamp()),
-        "Last-Modification-Time": record.modified_at and round(record.modified_at.timestamp()),
+        "Last-Modification-Time": (dated := record.modified_at or record.published_at) and round(dated.timestamp()),
         "Gatherer-Name": "Pardosa",
         "File-Size": record.size,
         "Title": record.title,

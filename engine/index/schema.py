@@ -8,7 +8,6 @@ from typing import NamedTuple
 from engine.errors import PardosaError
 from engine.index.cluster import Cluster, ClusterError, Json
 from engine.index.documents import linked_alias
-from engine.index.reading import SIZE_FIELD
 from es_mappings import definition
 
 
@@ -72,8 +71,6 @@ def create(cluster: Cluster, name: str, alias: str, kind: str, shards: int | Non
     """With the operator's numbers of shards and replicas, and less the tuning that a hosted cluster forbids."""
     body: Json = definition(kind) | {"aliases": {alias: {}}}
     body["mappings"]["_meta"]["id"] = secrets.token_hex(8)
-    if kind == "web":
-        body["mappings"]["properties"][SIZE_FIELD]["store"] = True  # So it can be read without the source.
     settings = body["settings"] | {"number_of_shards": shards or cluster.shards}
     if cluster.replicas is not None:
         del settings["auto_expand_replicas"]

@@ -139,7 +139,7 @@ def _judge(
         return visit.crawled(Disposition(Outcome.NOINDEX), links=(), found=tuple(found))
     if asked.noindex:
         return visit.crawled(Disposition(Outcome.NOINDEX), links=links)
-    if known.digest is None:
+    if known.digest is None or known.is_outdated:
         visit.memory.learn(known.url, content)
     return as_page(visit, _record(visit, response, content, asked), content, links, validators)
 
@@ -203,6 +203,7 @@ def record_of(
         last_modified=datetime.fromtimestamp(modified, UTC) if modified and 0 < modified < visit.at + DAY else None,
         directives=asked,
         private=private,
+        listed_at=datetime.fromtimestamp(visit.known.listed_at, UTC) if visit.known.listed_at else None,
     )
 
 
@@ -235,7 +236,7 @@ def as_page(
         links=links,
         no_new_content=no_new_content,
         found=found,
-        age=visit.at - record.modified_at.timestamp() if record.modified_at else None,
+        age=visit.at - dated.timestamp() if (dated := record.modified_at or record.published_at) else None,
     )
 
 

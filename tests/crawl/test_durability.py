@@ -9,7 +9,7 @@ from engine import urls
 from tests.support.commands import crawl, recrawl, start, wait_for
 from tests.support.proxy import Relay
 from tests.support.sites import Reply, hub, page, prose, redirect
-from tests.support.state import lose_state
+from tests.support.state import lose_state, writes_blocked
 
 
 def tangle(count):
@@ -45,6 +45,17 @@ def test_after_kill_9_at_any_moment_the_next_run_loses_nothing(serve, indexed, c
         process.communicate()
     crawl(site.url)
     assert {path: (it["title"], it["anchors"], it["duplicates"]) for path, it in indexed(site).items()} == unbroken
+
+
+def test_a_wait_for_the_crawl_state_does_not_stall_the_downloads(serve, indexed):
+    site = serve(hub(40))
+    process = start("pardosa", "crawl", site.url, "-s", "DOWNLOAD_DELAY=0.15")
+    wait_for(lambda: len(site.hits) > 6)
+    with writes_blocked():
+        before = len(site.hits)
+        wait_for(lambda: len(site.hits) >= before + 8, 20)
+    process.communicate(timeout=60)
+    assert len(indexed(site)) == 41
 
 
 def test_ctrl_c_stops_although_a_download_hangs_and_the_next_run_resumes(serve, indexed):

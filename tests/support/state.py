@@ -1,5 +1,7 @@
 """Looks into the crawl state without paying for a process, and moves its clock."""
 
+from contextlib import contextmanager
+
 import sqlalchemy as sql
 
 from engine import config
@@ -59,4 +61,13 @@ def restore_state(copy):
     lose_state()
     database = Database(config.load())
     database.execute(*(table.insert().values(row) for table, rows in copy.items() for row in rows))
+    database.close()
+
+
+@contextmanager
+def writes_blocked():
+    database = Database(config.load())
+    with database.write() as connection:
+        connection.execute(tables.runs.update().values(kind=tables.runs.c.kind))
+        yield
     database.close()

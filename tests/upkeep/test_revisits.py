@@ -176,3 +176,11 @@ def test_a_record_is_rebuilt_once_when_the_extraction_code_changes(serve, indexe
         recrawl()
         assert {"If-None-Match" in hit.headers for hit in site.hits if hit.path.startswith("/p")} == {is_conditional}
     assert {len(record["first_lines"]) for record in indexed(site).values()} == {1}
+
+
+def test_a_page_with_no_date_of_its_own_takes_that_of_its_sitemap(serve, indexed):
+    site = serve({"/": page("home"), "/listed": page("listed")})
+    entry = f"<url><loc>{site.url}listed</loc><lastmod>2021-03-04</lastmod></url>"
+    site.pages["/sitemap.xml"] = Reply(f"<urlset>{entry}</urlset>", headers={"Content-Type": "application/xml"})
+    crawl(site.url)
+    assert indexed(site)["/listed"]["modified_at"].startswith("2021-03-04")
