@@ -18,7 +18,7 @@ from pipelines.extractors.fingerprints import are_near_duplicates, digest, sketc
 from pipelines.extractors.formats import extract
 from pipelines.extractors.profile import SiteProfile
 from pipelines.extractors.record import build_record
-from pipelines.extractors.walls import looks_like
+from pipelines.extractors.walls import notice_in
 
 
 class Run:
@@ -50,7 +50,7 @@ class Run:
                 )
             with self._timed("fingerprints and walls"):
                 digest(record)
-                text, keys, wall = text_digest(record), sketch(record), looks_like(content)
+                text, keys, wall = text_digest(record), sketch(record), notice_in(content)
             self.counts.update(pages=1, bytes=len(body))
             if wall or record.spam:
                 self.accused.append(f"{path}: {wall or record.spam}")

@@ -80,6 +80,7 @@ class Site(Struct, frozen=True, forbid_unknown_fields=True):
     scope: ScopeName = "folder"
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    honest: tuple[str, ...] = ()  # Patterns of the URLs that no verdict applies to.
     delay: Amount | None = None
     content: str | None = None  # CSS selector of the page's own text.
     ignore: str | None = None  # CSS selector of what is never indexed.
@@ -261,7 +262,7 @@ def _site(table: dict[str, Any], where: str) -> Site:
     _reject_unknown(table, Site.__struct_fields__, where)
     if isinstance(table.get("login"), dict):
         _reject_unknown(table["login"], Login.__struct_fields__, f"{where}, login")
-    for name in ("seeds", "include", "exclude"):
+    for name in ("seeds", "include", "exclude", "honest"):
         if isinstance(table.get(name), str):
             table[name] = [table[name]]
     for name in table.keys() & {"content", "ignore"}:

@@ -13,6 +13,8 @@ from engine.index.documents import linked_alias
 from engine.links import link_pass
 from engine.links.graph import Graph
 from engine.model import Record
+from engine.removal import notices
+from engine.removal.review import REMOVED
 from engine.stores import MAINTENANCE, Stores, overlapped
 from pipelines.extractors.profile import SETTLED_AFTER, SiteProfile
 from pipelines.extractors.record import refine
@@ -30,9 +32,10 @@ def post_crawl_pass(stores: Stores) -> Counter[str]:
         if not is_needed(stores):
             return Counter()
         indexed_pages.begin_pass(database)
+        walls = notices.remove_walls(stores)
         refine_early_pages(stores)
         graph = Graph(database)
-        counts = Counter({DEDUPLICATED: deduplication.deduplicate(stores, graph)})
+        counts = Counter({DEDUPLICATED: deduplication.deduplicate(stores, graph), REMOVED: walls})
         # One deletion in a segment makes its norms sparse, and the node then takes twice as long to write it.
         reading.refresh(cluster, cluster.index)
         counts[RERANKED] = link_pass.run(stores, graph)

@@ -13,6 +13,7 @@ class Outcome(StrEnum):
     LISTING = "listing"
     ATTACHMENT = "part of a record"
     NO_SITEMAP = "no sitemap"
+    SIGN_IN = "sign-in page"  # Where there never was a page, so it is no failure.
     # Evidence that there is no page here.
     MOVED = "moved"
     GONE = "gone"
@@ -48,6 +49,8 @@ class Outcome(StrEnum):
     TOO_LONG = "URL too long"
     REDIRECT_LOOP = "too many redirects"
     TRAP = "trap"
+    SKIPPED = "skipped as waste"
+    ACTION = "changes something"
     NOFOLLOW = "nofollow"
     IMAGE = "image"
     ORPHAN = "indexed by an earlier crawl"
@@ -76,6 +79,7 @@ class Disposition(NamedTuple):
 
 
 NEEDS_JAVASCRIPT = "it seems to need JavaScript"
+SAME_NOTICE = "the site shows the same notice at other URLs"
 
 GOOD = frozenset({Outcome.ADDED, Outcome.CHANGED, Outcome.UNCHANGED})
 MISSING = frozenset({Outcome.NOT_FOUND, Outcome.SOFT_404})
@@ -86,7 +90,10 @@ HOST_TROUBLE = frozenset({Outcome.THROTTLED, Outcome.UNAVAILABLE, Outcome.UNREAC
 TRANSIENT = HOST_TROUBLE | {Outcome.SERVER_ERROR}
 OUTAGES = TRANSIENT | SHUT_OUT | {Outcome.BAD_CERTIFICATE, Outcome.PRIVATE_ADDRESS}
 FAILED = OUTAGES | {Outcome.HTTP_ERROR, Outcome.TOO_LARGE, Outcome.UNREADABLE, Outcome.REJECTED, Outcome.CODE_ERROR}
-OUTSIDE = frozenset({Outcome.OUT_OF_SCOPE, Outcome.EXCLUDED, Outcome.BANNED})
+OUTSIDE = frozenset({Outcome.OUT_OF_SCOPE, Outcome.EXCLUDED, Outcome.BANNED, Outcome.ACTION})
+WALLS = frozenset({Outcome.SOFT_404, Outcome.SIGN_IN, Outcome.LOGIN_WALL, Outcome.BLOCKED})
+# The crawl's own judgements, which a site's `honest` patterns overrule.
+VERDICTS = WALLS | {Outcome.TRAP, Outcome.SKIPPED, Outcome.ACTION}
 # What is known only by the links to it, and may be found that way.
 LINKED_ONLY = frozenset(
     {Outcome.OUT_OF_SCOPE, Outcome.IMAGE, Outcome.TOO_DEEP, Outcome.UNSUPPORTED, Outcome.TOO_LARGE, Outcome.UNREADABLE}

@@ -13,7 +13,7 @@ from statistics import fmean
 from benchmarks import rig
 from pipelines.extractors.formats import extract
 from pipelines.extractors.spam import spam_reasons
-from pipelines.extractors.walls import looks_like
+from pipelines.extractors.walls import notice_in
 
 TARGET = 0.95
 
@@ -39,7 +39,7 @@ def main() -> int:
         content = extract(truth["url"], page, "text/html; charset=utf-8")
         articles.append(("\n".join(content.article or content.lines), truth["articleBody"]))
         bodies.append(("\n".join(content.lines), truth["articleBody"]))
-        if spam_reasons(content) or looks_like(content):
+        if spam_reasons(content) or notice_in(content):
             accused.append(truth["url"])
     f1, precision, recall = score(articles)
     print(f"articles: F1 {f1:.3f} (precision {precision:.3f}, recall {recall:.3f}) on {len(articles)} pages")

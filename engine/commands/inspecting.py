@@ -19,7 +19,7 @@ from engine.reports.url_report import UrlReport, explain
 from engine.spreadsheets import cell
 from engine.stores import Stores
 
-_COLUMNS = ("pages", "duplicates", "queued", "errors", "blocks", "broken", "held")
+_COLUMNS = ("pages", "duplicates", "dropped", "demoted", "queued", "errors", "blocks", "broken", "held")
 _SHOWN = 10
 _RUNS = 100
 
@@ -104,6 +104,14 @@ def _print_sites(sites: Sequence[SiteHealth], *, in_full: bool) -> None:
         print(f"{plain(each.site):<{width}}  {each.state:<9}{figures}")
         if each.note:
             print(f"  {plain(each.note)}")
+        for warning in each.warnings:
+            print(f"  Warning: {plain(warning)}")
+        if in_full and each.verdicts:
+            print("\nDropped, folded and demoted:")
+            for it in each.verdicts:
+                print(plain(f"{it.count:>9,} {it.treatment}: {it.reason}, such as {it.example}"))
+        elif each.verdicts:
+            print("  " + "; ".join(f"{it.count:,} {it.treatment}: {it.reason}" for it in each.verdicts))
         if in_full:
             print("\nURLs by their last outcome:")
             for outcome, count in sorted(each.outcomes.items(), key=lambda pair: -pair[1]):

@@ -33,7 +33,7 @@ class ExactDuplicates:
         known, response, seed = visit.known, visit.answer, visit.seed
         if not isinstance(response, Response) or response.status != 200:
             return None
-        if known.has_copy or known.role != Role.PAGE or known.urgent or visit.reader or seed is None:
+        if known.has_copy or known.role != Role.PAGE or known.urgent or visit.reader or seed is None or visit.is_honest:
             return None
         validators = validators_of(response)
         read_as = (content_type(response), seed.content, seed.ignore, visit.private)

@@ -103,6 +103,9 @@ class IndexedDocument:
     learnt_from: int | None
     proposed: bool  # It waits for review instead of going straight to the index.
     needs_javascript: bool
+    name_hash: int | None = None
+    suspected: Outcome | None = None  # It reads like such a wall, but nothing shows that it is one.
+    honest: bool = False
 
 
 class Original(NamedTuple):
@@ -132,6 +135,7 @@ class CrawlResult:
     validators: Validators | None = None  # None keeps the stored ones.
     links: tuple[Link, ...] | None = None  # None keeps the stored ones.
     no_new_content: bool = False
+    reopens: bool = False  # Its kind of URL was taken for waste.
     found: tuple[DiscoveredUrl, ...] = ()  # Besides the links: a redirect's target, a sitemap's entries.
     target_id: int | None = None
     age: float | None = None

@@ -45,6 +45,14 @@ class StoredRobots(NamedTuple):
     fetched_at: float
 
 
+class Learnt(NamedTuple):
+    """What a host's worker has learnt of its junk, named as in the `hosts` table."""
+
+    soft_404_hash: int | None = None
+    no_new_content: dict[str, int] | None = None
+    waste: dict[str, list[Any]] | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Lease:
     id: int
@@ -52,8 +60,8 @@ class Lease:
     root: str
     next_allowed_at: float
     crawl_delay: float
-    soft_404_hash: int | None
-    no_new_content: dict[str, int] | None
+    learnt: Learnt
+    notices: list[int]
     abandoned_at: float | None
     server: str | None
     epoch: int
@@ -259,7 +267,8 @@ def _take_away(connection: sql.Connection, which: sql.ColumnElement[bool], now: 
 
 
 def _lease(row: Row, epoch: int) -> Lease:
-    kept = (row.next_allowed_at, row.crawl_delay, row.soft_404_hash, row.no_new_content, row.abandoned_at, row.server)
+    learnt = Learnt(row.soft_404_hash, row.no_new_content, row.waste)
+    kept = (row.next_allowed_at, row.crawl_delay, learnt, row.notices or [], row.abandoned_at, row.server)
     return Lease(row.id, row.name, row.root, *kept, epoch)
 
 

@@ -228,7 +228,9 @@ def canonical_hints(database: Database) -> Iterator[dict[int, int]]:
 def candidates(database: Database, ids: Iterable[int]) -> dict[int, Candidate]:
     """Those of the pages that may be deduplicated."""
     rows = (
-        row for chunk in chunks(ids) for row in database.rows(_CANDIDATES.where(IS_ORIGINAL, pages.c.id.in_(chunk)))
+        row
+        for chunk in chunks(ids)
+        for row in database.rows(_CANDIDATES.where(IS_ORIGINAL, ~pages.c.honest, pages.c.id.in_(chunk)))
     )
     return {row.id: Candidate(*row) for row in rows}
 

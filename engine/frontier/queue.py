@@ -48,6 +48,8 @@ class UrlState(NamedTuple):
     version: int | None
     digest: int | None
     lead: int | None
+    name_hash: int | None
+    word_count: int | None
     merged_into: int | None
     expires_at: float | None
     proposed_removal: bool | None  # False for a proposed rewrite, None if nothing is proposed.

@@ -28,7 +28,7 @@ from engine.schedule.scope import Admission, DiscoveredUrl, Role
 _MAX_REMEMBERED = 200_000
 _REMEMBERED_FOR = revisit.DAY  # Much less than it takes for a refused URL to be pruned.
 _NEVER_FOLLOWED = (LinkKind.IMAGE, LinkKind.NOFOLLOW)
-_REFUSED_AT_ITS_TURN = frozenset({Outcome.TRAP, Outcome.BANNED})
+_REFUSED_AT_ITS_TURN = frozenset({Outcome.TRAP, Outcome.BANNED, Outcome.ACTION})
 _UPDATE_URL = (
     urls.update()
     .where(urls.c.id == sql.bindparam("key"), urls.c.admitted)
@@ -63,6 +63,8 @@ class StatusUpdater:
         with self._database.write(alone=False) as connection:
             visits = [crawled for crawled in visits if crawled.at >= self._run.epoch_from]
             visits = _still_valid(connection, visits)
+            put_last = [crawled for crawled in visits if crawled.result.outcome is Outcome.QUEUED]
+            visits = [crawled for crawled in visits if crawled.result.outcome is not Outcome.QUEUED]
             counts = Counter(str(crawled.result.outcome) for crawled in visits if _is_counted(crawled))
             counts += Counter({indexed_pages.DEDUPLICATED: sum(1 for crawled in visits if crawled.duplicate)})
             if not (alive_until := self._run.renew(connection, counts)):
@@ -71,6 +73,7 @@ class StatusUpdater:
             if visits:
                 connection.execute(_UPDATE_URL, list(map(_url_row, visits, verdicts)))
             _reopen_merges(connection, visits, verdicts)
+            requeued = _requeue(connection, put_last, visits)
             self._store_copies(connection, visits)
             replaced = _replaced(connection, visits)
             self._store_proposals(connection, visits, verdicts, replaced)
@@ -81,7 +84,7 @@ class StatusUpdater:
         self._run.tally(counts)
         self.commits += 1
         self._remember(visits, sightings, admission)
-        return supplied_hosts.union(sightings.hosts)
+        return supplied_hosts.union(sightings.hosts, requeued)
 
     def _judge(self, crawled: CrawlResult) -> evidence.Verdict:
         known, outcome = crawled.known, crawled.result.outcome
@@ -199,6 +202,19 @@ def _still_valid(connection: sql.Connection, visits: Sequence[CrawlResult]) -> S
     return [crawled for crawled in visits if crawled.known.id not in void]
 
 
+def _requeue(connection: sql.Connection, put_last: Sequence[CrawlResult], visits: Sequence[CrawlResult]) -> set[int]:
+    """Moves likely waste to the end of its queue, and brings it back if a sample was none. Returns those hosts."""
+    if put_last:
+        movable = urls.c.admitted & (urls.c.priority >= Priority.NEW.value)
+        place = queue.at_once(Priority.LIKELY_WASTE)
+        rows = [{"key": it.known.id, "detail": it.result.detail, **place} for it in put_last]
+        connection.execute(urls.update().where(urls.c.id == sql.bindparam("key"), movable), rows)
+    if reopened := {crawled.known.host_id for crawled in visits if crawled.reopens}:
+        skipped = urls.c.host_id.in_(reopened) & (urls.c.outcome == Outcome.SKIPPED)
+        queue.bring_forward(connection, skipped, Priority.LIKELY_WASTE)
+    return reopened.union(crawled.known.host_id for crawled in put_last)
+
+
 def _is_a_rewrite(crawled: CrawlResult) -> bool:
     """Whether the text that it found waits for review."""
     return crawled.copy.proposed if crawled.copy else crawled.known.proposed_removal is False
@@ -281,6 +297,10 @@ def _page_row(known: UrlState, copy: IndexedDocument) -> dict[str, Any]:
         "merged_into": known.merged_into if copy.proposed else None,
         "expires_at": _expiry(copy.record),
         "needs_javascript": copy.needs_javascript,
+        "name_hash": copy.name_hash,
+        "suspected": copy.suspected and str(copy.suspected),
+        "spam": ", ".join(copy.record.spam) or None,
+        "honest": copy.honest,
         **copy.fingerprints._asdict(),
     }
 

@@ -65,6 +65,8 @@ hosts = Table(
     Column("crawl_delay", Double, nullable=False, server_default="0"),
     Column("soft_404_hash", Hash),  # What it answers, with 200, for a URL that does not exist.
     Column("no_new_content", sql.JSON),  # For each pattern of URL, how many in a row brought none.
+    Column("waste", sql.JSON),  # For each pattern of URL, a `waste.Tally`.
+    Column("notices", sql.JSON),  # The soft-404 hashes of the walls that it has shown at several URLs.
     Column("accepted_at", Double),  # A large change that was under way then has been confirmed, or has lasted.
 )
 _partial("hosts_due", hosts.c.priority, hosts.c.due_at, where=hosts.c.due_at.is_not(None))
@@ -146,7 +148,13 @@ pages = Table(
     Column("own_words", Text),  # Those of a duplicate that its original lacks.
     Column("expires_at", Double),  # Its `unavailable_after`.
     _flag("needs_javascript"),
+    Column("name_hash", Hash),  # Of its title and first heading.
+    Column("suspected", Text),  # It reads like a wall: the outcome that it gets if the site's behaviour confirms that.
+    Column("spam", Text),  # Why its content demotes it.
+    _flag("link_farm"),
+    _flag("honest"),  # The operator has exempted it from verdicts.
 )
+_partial("pages_suspected", pages.c.host_id, where=pages.c.suspected.is_not(None))
 _partial("pages_merged", pages.c.merged_into, where=pages.c.merged_into.is_not(None))
 
 outlinks = Table(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from engine import urls as url_identity
 from engine.dedup.fingerprinting import signed_hash
-from engine.frontier import indexed_pages, link_store, lookups
+from engine.frontier import indexed_pages, link_store, lookups, verdicts
 from engine.frontier.crawl_results import Signals
 from engine.frontier.database import chunks
 from engine.index import bulk, reading
@@ -110,16 +110,29 @@ def _farmed(stores: Stores, graph: Graph) -> NDArray[np.bool_]:
     words = np.zeros(len(graph.ids), np.int32)
     for batch in indexed_pages.word_counts(stores.database):
         words[graph.places(batch[:, 0])] = batch[:, 1]
+    trusted = np.zeros(len(graph.ids), np.bool_)
+    trusted[graph.home[graph.places(verdicts.trusted_pages(stores.database))]] = True
     thin_pages: dict[int, set[int]] = defaultdict(set)
     vouched_for, room = np.zeros(len(graph.ids), np.bool_), _MAX_FARM_LINKS
     for sources, targets in graph.votes():
         _, inverse, degrees = np.unique(sources, return_inverse=True, return_counts=True)
         degree = degrees[inverse]
         thin = (degree >= farms.MIN_MEMBERS - 1) & (words[sources] <= farms.OWN_WORDS + farms.WORDS_PER_LINK * degree)
+        thin &= ~trusted[sources]
         vouched_for[targets[~thin]] = True
         room -= int(thin.sum())
         for source, target in zip(sources[thin].tolist(), targets[thin].tolist(), strict=True) if room > 0 else ():
             thin_pages[source].add(target)
     farmed = np.zeros(len(graph.ids), np.bool_)
-    farmed[list(farms.members(thin_pages, (page for page in thin_pages if vouched_for[page])))] = True
+    spam = set(graph.places(verdicts.spam_pages(stores.database)).tolist())
+    for group in farms.cliques(thin_pages, (page for page in thin_pages if vouched_for[page])):
+        farmed[list(group)] = farms.serves_spam(group, thin_pages, spam) or farms.says_nothing(
+            _texts(stores, graph, group)
+        )
+    verdicts.mark_farms(stores.database, graph.ids[farmed].tolist())
     return farmed
+
+
+def _texts(stores: Stores, graph: Graph, group: set[int]) -> list[str]:
+    sample = lookups.addresses(stores.database, graph.ids[sorted(group)[:_BATCH]].tolist())
+    return [f"{it.title}\n{it.body}" for it in reading.records(stores.cluster, sample.values()).values()]

@@ -45,4 +45,6 @@ def judge(
         standing = Standing(before.interval, 0, before.failures + 1, since)
         retired = standing.failures >= _FAILURES_TO_RETIRE and now - since >= retire_after
         return Verdict(standing, revisit.after_failure(standing.failures), retired)
+    if outcome in (Outcome.SIGN_IN, Outcome.SKIPPED):
+        return Verdict(Standing(), 7 * revisit.DAY)
     return Verdict(Standing(), revisit.LONGEST if outcome is Outcome.UNSUPPORTED else revisit.DAY)

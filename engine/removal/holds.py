@@ -182,4 +182,6 @@ def _is_most(affected: int, pages: int) -> bool:
 
 
 def _is_login_page(target: Target) -> bool:
-    return target.outcome in SHUT_OUT or (not target.has_copy and bool(_LOGIN_ADDRESS.search(target.url)))
+    return target.outcome in {*SHUT_OUT, Outcome.SIGN_IN} or (
+        not target.has_copy and bool(_LOGIN_ADDRESS.search(target.url))
+    )

@@ -55,7 +55,7 @@ def lines(database: Database, focus: leases.Focus) -> Iterator[str]:
 
 
 def _cause(row: StoredUrl, seed: str) -> str:
-    if row.outcome == Outcome.LOGIN_WALL or landings.is_sign_on(row.url, seed):
+    if row.outcome in (Outcome.LOGIN_WALL, Outcome.SIGN_IN) or landings.is_sign_on(row.url, seed):
         return f"is a login wall. Give the site a login in {FILE_NAME}, or mend the one that it has"
     if row.target_id:
         return "redirects in a loop"

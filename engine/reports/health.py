@@ -6,13 +6,26 @@ from datetime import datetime
 from msgspec import Struct
 
 from engine import urls as url_identity
-from engine.frontier import lookups, seeds
+from engine.frontier import lookups, seeds, verdicts
 from engine.frontier.database import Database
 from engine.frontier.lookups import HostTally, OutcomeTally
+from engine.frontier.verdicts import DEMOTED, DROPPED, FOLDED, VerdictTally
 from engine.outcomes import BROKEN, FAILED, GOOD, OUTAGES, SHUT_OUT, Disposition, Outcome
 from engine.reports.url_report import moment
 from engine.schedule.politeness import PATIENCE
 from engine.schedule.scope import Scope
+
+# A warning needs this many pages, and this share of the site. Some duplicates are normal, and so is waste.
+_MANY = 5
+_MANY_SHARE = {DROPPED: 0.2, FOLDED: 0.5, DEMOTED: 0.1}
+_ROUTINE = (Outcome.SKIPPED, Outcome.ACTION)
+
+
+class Verdict(Struct, frozen=True):
+    treatment: str  # dropped, folded or demoted.
+    reason: str
+    count: int
+    example: str  # One of the URLs.
 
 
 class SiteHealth(Struct, frozen=True, kw_only=True):
@@ -26,6 +39,10 @@ class SiteHealth(Struct, frozen=True, kw_only=True):
     blocks: int
     broken: int
     held: int
+    dropped: int
+    demoted: int
+    verdicts: list[Verdict]
+    warnings: list[str]
     need_javascript: int
     last_visit_at: datetime | None
     outcomes: dict[str, int]
@@ -43,6 +60,9 @@ def site_health(database: Database, site: str | None = None) -> list[SiteHealth]
     groups: dict[int, list[OutcomeTally]] = defaultdict(list)
     for row in lookups.outcome_tallies(database, site):
         groups[row.host_id].append(row)
+    judged: dict[int, list[VerdictTally]] = defaultdict(list)
+    for tally in sorted(verdicts.tallies(database, site), key=lambda it: -it.total):
+        judged[tally.host_id].append(tally)
     found = []
     for host in lookups.host_tallies(database, site):
         rows = groups[host.id]
@@ -60,6 +80,10 @@ def site_health(database: Database, site: str | None = None) -> list[SiteHealth]
             blocks=sum(outcomes.get(each, 0) for each in SHUT_OUT),
             broken=sum(outcomes.get(each, 0) for each in BROKEN),
             held=host.held,
+            dropped=sum(it.total for it in judged[host.id] if it.treatment == DROPPED),
+            demoted=sum(it.total for it in judged[host.id] if it.treatment == DEMOTED),
+            verdicts=[Verdict(*it[1:]) for it in judged[host.id]],
+            warnings=_warnings(host, judged[host.id]),
             need_javascript=host.need_javascript,
             last_visit_at=moment(last) if last else None,
             outcomes=outcomes,
@@ -80,6 +104,20 @@ def site_named(text: str) -> str:
     return url_identity.authority(url_identity.from_typed(text) or f"http://{text}/")
 
 
+def _warnings(host: HostTally, tallies: list[VerdictTally]) -> list[str]:
+    warnings = []
+    for treatment, share in _MANY_SHARE.items():
+        reasons = [it for it in tallies if it.treatment == treatment and it.reason not in _ROUTINE]
+        count = sum(it.total for it in reasons)
+        total = host.pages + (0 if treatment == DEMOTED else count)
+        if count >= _MANY and count > share * total:
+            warnings.append(
+                f"{count:,} of its {total:,} pages are {treatment} (most often: {reasons[0].reason}). "
+                f"If that is wrong, name them in the site's `honest` patterns"
+            )
+    return warnings
+
+
 def _state(scope: Scope, host: HostTally, rows: list[OutcomeTally], now: float) -> tuple[str, str]:
     if scope.is_banned(f"http://{host.name}/*"):
         return "removed", "taken out by `pardosa remove`"
@@ -98,6 +136,8 @@ def _state(scope: Scope, host: HostTally, rows: list[OutcomeTally], now: float) 
     if good:
         scripted = host.need_javascript
         return "ok", f"{scripted:,} of its pages seem to need JavaScript" if scripted else ""
+    if any(row.outcome == Outcome.SIGN_IN for row in rows):
+        return "blocked", "no page so far, only a sign-in page"
     if any(row.outcome == Outcome.ROBOTS for row in rows):
         return "forbidden", "robots.txt forbids it"
     if missing := next((row for row in rows if row.outcome in BROKEN | FAILED), None):

@@ -11,15 +11,17 @@ from engine.frontier import crawl_results, hosts, indexed_pages, link_store, loo
 from engine.frontier.database import Database
 from engine.frontier.lookups import StoredUrl
 from engine.frontier.queue import NAME_ONLY
+from engine.frontier.verdicts import LINK_FARM
 from engine.index import reading
 from engine.model import Record
-from engine.outcomes import GOOD, MISSING, Disposition, Outcome
+from engine.outcomes import GOOD, MISSING, VERDICTS, Disposition, Outcome
 from engine.schedule import traps
 from engine.schedule.robots import Robots
 from engine.schedule.scope import Scope, Seed
 from engine.stores import Stores
 
 _MAX_LISTED = 20
+_OVERRULE = " If that is wrong, name it in its site's `honest` patterns."
 
 
 class Fetch(Struct, frozen=True):
@@ -118,8 +120,10 @@ def _summary(row: StoredUrl, merged_into: str | None, in_index: bool | None, pen
         return f"Part of a record: its text is in the index under {row.detail}"
     if row.version is None:
         if row.outcome == Outcome.QUEUED:
-            return "Not in the index yet: it is waiting in the queue."
-        return f"{'Removed from' if row.removed_at else 'Not in'} the index: {result}."
+            return "Not in the index yet: it is waiting in the queue" + (f", {row.detail}." if row.detail else ".")
+        return f"{'Removed from' if row.removed_at else 'Not in'} the index: {result}." + _OVERRULE * (
+            row.outcome in VERDICTS
+        )
     if in_index is False:
         return "It was indexed, but the index has lost it. The next crawl brings it back."
     if pending:
@@ -158,4 +162,4 @@ def _prospect(decision: Seed | Disposition, robots: str, url: str) -> str:
 
 
 def _demotions(record: Record | None) -> list[str]:
-    return [*record.spam, *["part of a link farm"] * record.link_farm] if record else []
+    return [*record.spam, *[LINK_FARM] * record.link_farm] if record else []

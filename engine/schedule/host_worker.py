@@ -19,6 +19,7 @@ from engine.outcomes import Disposition, Outcome
 from engine.schedule import politeness
 from engine.schedule.fetcher import Fetcher, request_for
 from engine.schedule.jobs import CookieChecks, Job, Jobs, Retries
+from engine.schedule.order import Priority
 from engine.schedule.outbox import Handoff, Outbox
 from engine.schedule.robots_cache import HostRobots
 from engine.schedule.scope import Role
@@ -63,7 +64,7 @@ class HostWorker:
         self.since = time.monotonic()
         self.yielding = False  # Set to make room for hosts that wait.
         self._jobs = Jobs(self._stores, lease.id, self._under_todays_recipe)
-        self._memory = HostMemory(lease.root, lease.no_new_content, lease.soft_404_hash)
+        self._memory = HostMemory(lease.root, lease.learnt, lease.notices)
         self._throttle = throttle = services.fetcher.throttles.of_host(lease.name)
         throttle.pause(lease.next_allowed_at - self._now())
         throttle.epoch = lease.epoch
@@ -74,6 +75,7 @@ class HostWorker:
         self._cookie_checks = CookieChecks(self._stores, self._sites, services.fetcher.cookies, self._jobs)
         self._retries = Retries(self._stores, throttle, self._jobs)
         self._probe: int | None = None
+        self._sample: int | None = None  # A URL of a wasteful kind that is asked for all the same.
 
     @property
     def is_lost(self) -> bool:
@@ -130,17 +132,13 @@ class HostWorker:
     def _saving(self) -> Callable[[], None]:
         """The transaction that stores what has been learnt of the host so far."""
         database, memory = self._stores.database, self._memory
-        profile, soft_404_hash, no_new_content = (
-            memory.take_unsaved(),
-            memory.soft_404_hash,
-            dict(memory.traps.no_new_content) or None,
-        )
+        profile, learnt = memory.take_unsaved(), memory.learnt
 
         def save() -> None:
             if profile:
                 hosts.save_profile(database, self.lease.id, profile)
-            if profile or (soft_404_hash, no_new_content) != (self.lease.soft_404_hash, self.lease.no_new_content):
-                hosts.note(database, self.lease.id, soft_404_hash=soft_404_hash, no_new_content=no_new_content)
+            if profile or learnt != self.lease.learnt:
+                hosts.note(database, self.lease.id, **learnt._asdict())
 
         return save
 
@@ -148,7 +146,8 @@ class HostWorker:
         return self._services.run.due_by() if hosts.is_within(self.lease, self._sites.focus) else None
 
     def _under_todays_recipe(self, known: UrlState) -> UrlState:
-        return known.under(recipe(self._sites.seed_of(known.via or known.url), self._services.user_code), self._now())
+        seed = self._sites.seed_of(known.via or known.url)
+        return known.under(recipe(seed, known.url, self._services.user_code), self._now())
 
     async def _peek(self) -> Job | None:
         if self.is_lost:
@@ -207,9 +206,27 @@ class HostWorker:
         known = job.known
         if self._sites.scope.is_banned(known.url):
             return Disposition(Outcome.BANNED)
-        if known.doubtful and not known.has_copy and (reason := self._memory.traps.exhausted(known.url)):
+        refusal = self._sites.scope.action_refusal(known.url) or self._verdict(job)
+        return refusal or self._robots.refusal(job.address) or self._retries.given_up
+
+    def _verdict(self, job: Job) -> Disposition | None:
+        """Against a URL that is not worth a request, going by the others of its kind."""
+        known, scope, waste = job.known, self._sites.scope, self._memory.waste
+        if known.has_copy or scope.is_honest(known.url):
+            return None
+        if known.doubtful and (reason := self._memory.traps.exhausted(known.url)):
             return Disposition(Outcome.TRAP, reason)
-        return self._robots.refusal(job.address) or self._retries.given_up
+        is_wanted = known.priority < Priority.NEW or known.request or known.parts_version or known.url in scope.starts
+        if is_wanted or known.role != Role.PAGE or job.attempt or job.via or known.id == self._sample:
+            return None
+        if not (reason := waste.verdict(known.url)) or self._robots.refusal(job.address):
+            return None
+        if known.priority < Priority.LIKELY_WASTE:
+            return Disposition(Outcome.QUEUED, f"put last: {reason}")
+        if waste.is_sampled(known.url):
+            self._sample = known.id
+            return None
+        return Disposition(Outcome.SKIPPED, f"{reason}, so they are put last and only sampled")
 
     async def _visit(self, job: Job, used_before: float) -> None:
         at, answer = self._now(), None

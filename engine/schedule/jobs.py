@@ -228,6 +228,8 @@ class CookieChecks:
         sites = self._sites
         if urls.origin(target) != urls.origin(source) or sites.logins.for_page(target) != sites.logins.for_page(source):
             return False
+        if sites.scope.action_refusal(urls.identity(target)):
+            return False
         refusal = sites.scope.decide(urls.identity(target))
         return not (isinstance(refusal, Disposition) and refusal.rule in NAMED_RULES)
 

@@ -21,6 +21,7 @@ _WAY_BACK = re.compile(
 _SIGN_ON = re.compile(
     r"[?&](?:samlrequest|wtrealm|entityid|client_id)="
     r"|/(?:(?:wp-|web)?log[-_]?[io]n|sign[-_]?[io]n|shibboleth\.sso|saml2/\w+/sso|adfs/ls)(?=[/.;?]|$)"
+    r"|(?::user|[?&](?:do|action)=)log[-_]?in(?=[/&?]|$)"
     r"|//(?:sso|auth|idp|adfs|shibboleth)\.(?=[^/.]+\.[^/.]+)"
 )
 

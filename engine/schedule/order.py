@@ -22,6 +22,7 @@ class Priority(IntEnum):
     NEW = 70
     PROBE = 80  # A search form waits for the pages that its last probe found, to learn words from them.
     PROBABLY_NO_PAGE = 90
+    LIKELY_WASTE = 95
     REVISIT = 100
 
 

@@ -74,7 +74,12 @@ def _apply(
     admitted, reread = Sightings(admission), []
     refused: dict[int, Disposition] = {}
     for row in batch:
-        if not row.admitted and row.outcome in _NOT_BY_SCOPE and not admission.scope.is_banned(row.url):
+        is_overruled = row.outcome == Outcome.TRAP and admission.scope.is_honest(row.url)
+        if (
+            not row.admitted
+            and row.outcome in _NOT_BY_SCOPE
+            and not (is_overruled or admission.scope.is_banned(row.url))
+        ):
             continue
         found = DiscoveredUrl(
             row.url, row.depth, role=Role(row.role), hops=row.hops, root=row.root if row.root in roots else None
@@ -99,7 +104,7 @@ def _is_news(row: ScopedUrl, refusal: Disposition) -> bool:
 
 def _reading_rules(scope: Scope, url: str) -> tuple[object, ...] | None:
     seed = scope.decide(url)
-    return reading_rules(seed) if isinstance(seed, Seed) else None
+    return reading_rules(seed, url) if isinstance(seed, Seed) else None
 
 
 def _rescope_children(database: Database, admission: Admission, *, rebuild: set[str]) -> None:

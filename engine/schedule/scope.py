@@ -16,7 +16,7 @@ from engine import urls
 from engine.errors import PardosaError
 from engine.model import LinkKind
 from engine.outcomes import NAMED_RULES, Disposition, Outcome, ScopeRule
-from engine.schedule import traps
+from engine.schedule import actions, traps
 from engine.schedule.order import Priority
 from engine.sources import probing
 
@@ -35,6 +35,7 @@ class Seed(Struct, frozen=True):
     scope: str = "folder"  # A ScopeName, or "page" for a submitted URL.
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    honest: tuple[str, ...] = ()
     delay: float | None = None
     content: str | None = None
     ignore: str | None = None
@@ -51,6 +52,9 @@ class Seed(Struct, frozen=True):
     @property
     def starts(self) -> tuple[str, ...]:
         return (self.url, *self.landings)
+
+    def calls_honest(self, url: str) -> bool:
+        return any(matcher(pattern)(url) for pattern in self.honest)
 
     def roots(self) -> set[str]:
         """The hosts that it reaches: `name[:port]`, `*.domain` or `*`."""
@@ -70,6 +74,8 @@ class Scope:
     def __init__(self, seeds: Iterable[Seed], bans: Iterable[str] = ()) -> None:
         self.seeds = tuple(seeds)
         self.bans = tuple(bans)
+        self._has_honest = any(seed.honest for seed in self.seeds)
+        self._has_login = any(seed.needs_login for seed in self.seeds)
         self._bans = {urls.place(ban) for ban in self.bans}
         self._banned_sites = tuple(ban[:-1] for ban in self._bans if ban.endswith("*"))
         self._with_folders = lru_cache(8192)(
@@ -112,6 +118,20 @@ class Scope:
             else:
                 taker = taker or seed
         return taker or refusal
+
+    def is_honest(self, url: str) -> bool:
+        """Whether the operator has exempted it from the crawl's verdicts."""
+        return self._has_honest and isinstance(seed := self.decide(url), Seed) and seed.calls_honest(url)
+
+    def action_refusal(self, url: str) -> Disposition | None:
+        """For a link that would do something in the name of the crawler's account."""
+        if not self._has_login or url in self.starts or not isinstance(seed := self.decide(url), Seed):
+            return None
+        if seed.needs_login and actions.changes_state(url) and not _names(seed.honest, url):
+            return Disposition(
+                Outcome.ACTION, "with a login, links that sign out, edit, watch or delete are left alone"
+            )
+        return None
 
     def is_harvested(self, url: str) -> bool:
         """Whether it is an OAI-PMH request to a base URL that the operator has cleared with `harvest = true`."""
@@ -164,6 +184,11 @@ def matcher(pattern: str) -> Callable[[str], object]:
     if pattern.startswith("/"):
         return lambda url: match(unquote(urls.path_and_query(url)))
     return lambda url: match(unquote(url))
+
+
+def _names(patterns: Iterable[str], url: str) -> bool:
+    """Whether a pattern matches for the very part that reads like an action, so that "/" signs nobody out."""
+    return any(matcher(it)(url) and actions.changes_state(f"http://any/{it.strip('/*$')}") for it in patterns)
 
 
 def folder_of(url: str) -> str:
@@ -242,9 +267,9 @@ class Admission:
             return Disposition(Outcome.TOO_DEEP, f"DEPTH_LIMIT is {self.depth_limit}")
         if found.hops > MAX_REDIRECTS:
             return Disposition(Outcome.REDIRECT_LOOP, f"over {MAX_REDIRECTS} in a row")
-        if url not in self.scope.starts and (reason := traps.malformed(url)):
+        if url not in self.scope.starts and (reason := traps.malformed(url)) and not self.scope.is_honest(url):
             return Disposition(Outcome.TRAP, reason)
-        return None
+        return self.scope.action_refusal(url)
 
     def refusal_of_child(self, url: str, via: str) -> Disposition | None:
         """For a URL that is never requested, because `via` has supplied its content."""

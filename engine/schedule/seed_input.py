@@ -40,7 +40,7 @@ def read_arguments(arguments: Iterable[str], known: Container[str] = ()) -> list
 
 
 def of_site(site: Site, known: Container[str]) -> list[Seed]:
-    for pattern in (*site.include, *site.exclude):
+    for pattern in (*site.include, *site.exclude, *site.honest):
         matcher(pattern)
     for selector in filter(None, (site.content, site.ignore)):
         check_selector(selector)

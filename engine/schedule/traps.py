@@ -6,6 +6,7 @@ So a finite list of dull pages is still read to its end, and a page that brings 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
@@ -30,6 +31,14 @@ _VARIABLE = re.compile(r"\d+")
 _WORD = re.compile(r"\d[\d.,]*\d|\w+")
 _CALENDAR_NUMBER = re.compile(r"\d{1,2}|[12]\d{3}")
 _NUMBER = re.compile(r"\b\d+\b")
+_MONTH = r"(?:jan|f[eé][bv]|m[aä]r|a[pbv]r|ma[iyg]|ju[nli]|a[ou][guû]|ago|se[pt]|o[ck]t|nov|d[eéi][cz]|ene)[^\W\d]*"
+_DATE_IN_TEXT = re.compile(
+    r"\b\d{1,4}(?:[-/]\d{1,4}){1,2}|\b\d\d?\.\d\d?\.\d*|\b\d\d?:\d\d(?::\d\d)?|\b[12]\d{3}\b"
+    rf"|(?:\b\d\d?\W{{1,3}})?\b\d\d?(?:\.|st|nd|rd|th)? (?:de )?{_MONTH}|\b(?:{_MONTH}|week|kw|woche|semaine)\.? \d\d?\b"
+)
+_DAYS_IN_A_ROW, _WEEKS = 5, 53  # What a calendar's grid shows.
+_STUDIED = 5_000  # Characters.
+_LOOP = "one page at every URL beneath "
 
 
 class Kind(NamedTuple):
@@ -75,31 +84,63 @@ class TrapWatch:
     def __init__(self, no_new_content: dict[str, int] | None = None) -> None:
         self.no_new_content = no_new_content or {}
         self._seen: set[int] = set()
+        self._figures: dict[str, tuple[int, ...]] = {}  # Of the last page of each dated kind.
+        self._folders: dict[int, str] = {}  # The shortest in which each text was found.
 
     def observe(self, url: str, depth: int, text: str, links: Sequence[str]) -> bool:
         """Counts a newly found page, and says whether it brought enough to vouch for its links."""
         kind = kind_of(url)
         # A page with one facet chosen is a new text, but it is no reason to try each pair of facets.
         has_words = self._is_new(_words_and_ways(url, text, links)) if kind.generated or "?" in url else None
+        if kind.generated and depth <= NUMBERS_COUNT_TO_DEPTH and _DATE.search(urls.path_and_query(url)):
+            has_words = self._has_new_figures(kind, _figures(url, text)) or has_words
         if kind.generated:
             fertile = bool(has_words)
         else:
             fertile = self._is_new({hash(_NUMBER.sub("", text) if depth > NUMBERS_COUNT_TO_DEPTH else text)})
             fertile = fertile or self._is_new({hash(link) for link in links if kind_of(link) != kind})
-        run = self.no_new_content.pop(kind.name, 0)
-        if not fertile:
-            self.no_new_content[kind.name] = run + 1
-            if len(self.no_new_content) > _MAX_KINDS:
-                del self.no_new_content[next(iter(self.no_new_content))]
+        self._count(kind.name, is_new=fertile)
         return fertile and has_words is not False
+
+    def repeats_above(self, url: str, text_hash: int, *, doubtful: bool) -> bool:
+        """Whether a folder above gave the same page. Its relative links then lead deeper for ever, to no one kind."""
+        if len(self._folders) > _MAX_REMEMBERED:
+            self._folders.clear()
+        folder = urls.path_and_query(url).partition("?")[0].rpartition("/")[0] + "/"
+        is_new = text_hash not in self._folders
+        first = self._folders.setdefault(text_hash, folder)
+        if folder != first and folder.startswith(first):
+            self._count(_LOOP + first, is_new=False)
+            return True
+        self._folders[text_hash] = min(first, folder, key=len)
+        for loop in self._loops_around(url) if doubtful and is_new else ():
+            self._count(loop, is_new=True)
+        return False
 
     def exhausted(self, url: str) -> str | None:
         name = kind_of(url).name
-        return (
-            f"{NO_NEW_CONTENT_RUN} pages like {name} brought nothing new"
-            if self.no_new_content.get(name, 0) >= NO_NEW_CONTENT_RUN
-            else None
-        )
+        if self.no_new_content.get(name, 0) >= NO_NEW_CONTENT_RUN:
+            return f"{NO_NEW_CONTENT_RUN} pages like {name} brought nothing new"
+        loops = (loop for loop in self._loops_around(url) if self.no_new_content[loop] >= NO_NEW_CONTENT_RUN)
+        return next((f"the site gives {loop}" for loop in loops), None)
+
+    def _loops_around(self, url: str) -> list[str]:
+        path = urls.path_and_query(url).partition("?")[0].rpartition("/")[0]
+        names = (_LOOP + path[: slash.end()] for slash in re.finditer("/", path))
+        return [name for name in names if name in self.no_new_content]
+
+    def _count(self, name: str, *, is_new: bool) -> None:
+        run = self.no_new_content.pop(name, 0)
+        if not is_new:
+            self.no_new_content[name] = run + 1
+            if len(self.no_new_content) > _MAX_KINDS:
+                del self.no_new_content[next(iter(self.no_new_content))]
+
+    def _has_new_figures(self, kind: Kind, figures: tuple[int, ...]) -> bool:
+        if len(self._figures) > _MAX_KINDS:
+            self._figures.clear()
+        before, self._figures[kind.name] = self._figures.get(kind.name), figures
+        return bool(figures) and figures != before
 
     def _is_new(self, marks: set[int]) -> bool:
         if marks <= self._seen:
@@ -116,6 +157,16 @@ def _words_and_ways(url: str, text: str, links: Sequence[str]) -> set[int]:
     own_script = f"{url.partition('?')[0]}?"
     ways = (link for link in links if not link.startswith(own_script) and not _is_endless(kind_of(link)))
     return {*(hash(word) for word in words if not _CALENDAR_NUMBER.fullmatch(word)), *map(hash, ways)}
+
+
+def _figures(url: str, text: str) -> tuple[int, ...]:
+    """A page's numbers, less its dates. A page of readings has some, and an empty calendar has none."""
+    echoed = {int(number[:9]) for number in _VARIABLE.findall(urls.path_and_query(url))}
+    numbers = [int(number[:9]) for number in _VARIABLE.findall(_DATE_IN_TEXT.sub(" ", text[:_STUDIED].lower()))]
+    steps = "".join("+" if after in (number + 1, 1) else " " for number, after in pairwise(numbers))
+    if "+" * _DAYS_IN_A_ROW in steps and max(numbers) <= _WEEKS:
+        return ()
+    return tuple(number for number in numbers if number not in echoed)
 
 
 def _is_endless(kind: Kind) -> bool:

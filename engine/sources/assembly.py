@@ -35,7 +35,11 @@ async def read(context: SourceContext, visit: Visit) -> CrawlResult:
     assembly = _Assembly(context, visit, stored, claimed)
     if visit.answer is records.IN_HAND:
         await assembly.recall()
-    elif isinstance(visit.answer, Disposition) and visit.answer.outcome in (Outcome.BANNED, Outcome.TRAP):
+    elif isinstance(visit.answer, Disposition) and visit.answer.outcome in (
+        Outcome.BANNED,
+        Outcome.TRAP,
+        Outcome.ACTION,
+    ):
         return visit.crawled(visit.answer)
     else:
         await assembly.renew()

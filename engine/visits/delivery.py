@@ -15,7 +15,7 @@ from engine.frontier.crawl_results import CrawlResult
 from engine.model import Record
 from engine.outcomes import Disposition, Outcome
 from engine.schedule.scope import DiscoveredUrl, Role
-from engine.visits.interpret import interpret
+from engine.visits.interpret import interpret, learn_from
 from engine.visits.visit import Visit
 from engine.visits.writer import ResultWriter
 
@@ -89,7 +89,8 @@ class Delivery:
     async def _read(self) -> CrawlResult:
         visit = self._visit
         try:
-            self._crawled = (self._duplicates and await self._duplicates.recognise(visit)) or await interpret(visit)
+            crawled = (self._duplicates and await self._duplicates.recognise(visit)) or await interpret(visit)
+            self._crawled = learn_from(visit, crawled)
             return self._crawled
         except UnreadableError as error:
             reason = str(error)

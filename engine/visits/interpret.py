@@ -17,8 +17,8 @@ from engine.fetch.logins import Logins
 from engine.frontier.crawl_results import CrawlResult, IndexedDocument, Validators
 from engine.frontier.queue import NAME_ONLY, UrlState
 from engine.model import Directives, Link, LinkKind, Listed, Record
-from engine.outcomes import NEEDS_JAVASCRIPT, REDIRECTS, Disposition, Outcome
-from engine.schedule import landings
+from engine.outcomes import NEEDS_JAVASCRIPT, REDIRECTS, SAME_NOTICE, Disposition, Outcome
+from engine.schedule import landings, waste
 from engine.schedule.order import Priority
 from engine.schedule.politeness import http_time
 from engine.schedule.revisit import DAY
@@ -34,6 +34,7 @@ from pipelines.extractors.record import build_record
 from pipelines.extractors.source import Source
 
 _WALLS = {"missing": Outcome.SOFT_404, "login": Outcome.LOGIN_WALL, "blocked": Outcome.BLOCKED}
+_AS_FOR_NO_PAGE = "the host says the same of a URL that does not exist"
 _LEAST_NOTICE_WORDS = 5
 # Deeper pages announce the feeds of their own comments, which would double the crawl.
 _FEEDS_TO_DEPTH = 1
@@ -128,20 +129,90 @@ def _judge(
     asked = robots_tags.combine(asked, content.directives)
     if known.role == Role.GUESS or visit.seed is None:
         return _no_listing(visit, response, content)
-    wall = walls.looks_like(content)
-    # A login or block page often says noindex, which is about itself and not about the page that it hides.
-    if wall and (wall != "missing" or not visit.is_start):
-        return visit.crawled(Disposition(_WALLS[wall]))
+    notice = walls.notice_in(content)
+    if notice and (
+        evidence := _evidence_of_wall(visit, notice, _record(visit, response, content, asked), content, asked)
+    ):
+        return visit.crawled(Disposition(_wall(visit, notice), evidence))
     links = links_to_keep(content.links, asked, known.depth)
     if asked.noindex and (visit.private or visit.seed.needs_login):
         # Without a record to mark them private, its links would give their text to everyone. They are only followed.
         found = (DiscoveredUrl(link.url, known.depth + 1, known.id) for link in links if link.kind is LinkKind.FOLLOW)
         return visit.crawled(Disposition(Outcome.NOINDEX), links=(), found=tuple(found))
     if asked.noindex:
-        return visit.crawled(Disposition(Outcome.NOINDEX), links=links)
+        is_new = visit.memory.traps.observe(known.url, known.depth, "\n".join(content.lines), [it.url for it in links])
+        return visit.crawled(Disposition(Outcome.NOINDEX), links=links, no_new_content=not is_new)
     if known.digest is None or known.is_outdated:
         visit.memory.learn(known.url, content)
-    return as_page(visit, _record(visit, response, content, asked), content, links, validators)
+    crawled = as_page(visit, _record(visit, response, content, asked), content, links, validators)
+    if notice and crawled.copy and not visit.is_honest and not visit.is_start:
+        return replace(crawled, copy=replace(crawled.copy, suspected=_wall(visit, notice)))
+    return crawled
+
+
+def _evidence_of_wall(
+    visit: Visit, notice: walls.Notice, record: Record, content: Content, asked: Directives
+) -> str | None:
+    """What shows that a page which reads like a wall is one. An honest page is still kept from being overwritten."""
+    known, memory, marks = visit.known, visit.memory, fingerprinting.of(record)
+    replaces = known.has_copy and marks.lead != known.lead
+    if (notice.wall == "missing" and visit.is_start) or (visit.is_honest and not replaces):
+        return None
+    if marks.soft_404_hash == memory.soft_404_hash:
+        return _AS_FOR_NO_PAGE
+    if marks.soft_404_hash in memory.notices:
+        return SAME_NOTICE
+    if notice.is_bare:
+        return "it says nothing else"
+    if visit.is_honest:
+        return None
+    if replaces and (_name_hash(content) != known.name_hash or 2 * marks.word_count < (known.word_count or 0)):
+        return "it has taken the place of a page"
+    # A wall's noindex is about itself, and not about the page that it hides.
+    if asked.noindex:
+        return "it says noindex too"
+    is_sign_in = notice.wall == "login" and content.has_password_field and _is_sign_on(visit)
+    return "it is a password form at a sign-in address" if is_sign_in else None
+
+
+def _wall(visit: Visit, notice: walls.Notice) -> Outcome:
+    """A sign-in page is a failure only where we had a page, or should have had one."""
+    has_login = visit.seed is not None and visit.seed.needs_login
+    if notice.wall == "login" and not (
+        visit.known.has_copy or visit.is_start or (has_login and not _is_sign_on(visit))
+    ):
+        return Outcome.SIGN_IN
+    return _WALLS[notice.wall]
+
+
+def _is_sign_on(visit: Visit) -> bool:
+    return landings.is_sign_on(visit.known.url, visit.seed.url if visit.seed else "")
+
+
+def _name_hash(content: Content) -> int:
+    return fingerprinting.signed_hash("\n".join((content.title, *content.headings[:1])).encode(errors="replace"))
+
+
+def learn_from(visit: Visit, crawled: CrawlResult) -> CrawlResult:
+    """Tells the host's memory what this kind of URL has given."""
+    known, memory, outcome = visit.known, visit.memory, crawled.result.outcome
+    if known.has_copy or known.role != Role.PAGE or visit.reader:
+        return crawled
+    page = crawled.copy or (crawled.duplicate.original if crawled.duplicate else None)
+    if page and memory.traps.repeats_above(known.url, page.fingerprints.soft_404_hash, doubtful=known.doubtful):
+        crawled = replace(crawled, no_new_content=True)
+    links = [link.url for link in crawled.links or () if link.kind is LinkKind.FOLLOW]
+    links += (found.address for found in crawled.found)
+    if page:
+        wasted = waste.NOTHING_NEW if crawled.no_new_content else None
+    elif outcome in (Outcome.NOINDEX, Outcome.SIGN_IN):
+        wasted = "noindex" if outcome is Outcome.NOINDEX else "a sign-in page"
+    elif outcome in REDIRECTS and links:
+        wasted, links = "a redirect to sign in" if landings.is_sign_on(links[0], known.url) else None, []
+    else:
+        return crawled
+    reopens = memory.waste.observe(known.url, wasted, links, is_page=bool(page))
+    return replace(crawled, reopens=True) if reopens else crawled
 
 
 def _name_only(visit: Visit, response: Response, media_type: str, asked: Directives) -> IndexedDocument | None:
@@ -211,11 +282,13 @@ def as_page(
     visit: Visit, record: Record, content: Content, links: tuple[Link, ...], validators: Validators
 ) -> CrawlResult:
     known, memory = visit.known, visit.memory
+    record = replace(record, spam=()) if (honest := visit.is_honest) else record
     marks = fingerprinting.of(record)
     if visit.is_start:
         memory.start_hashes.add(marks.soft_404_hash)
     elif marks.soft_404_hash == memory.soft_404_hash and marks.soft_404_hash not in memory.start_hashes:
-        return visit.crawled(Disposition(Outcome.SOFT_404, "the host says the same of a URL that does not exist"))
+        if not honest or (known.has_copy and marks.lead != known.lead):
+            return visit.crawled(Disposition(Outcome.SOFT_404, _AS_FOR_NO_PAGE))
     is_same = marks.digest == known.digest
     if is_same and not known.is_outdated and not (visit.meets_user_code and not known.parts_version):
         return visit.crawled(
@@ -231,7 +304,16 @@ def as_page(
     notes = [content.cut, NEEDS_JAVASCRIPT if content.needs_javascript else None, *record.spam]
     return visit.crawled(
         Disposition(outcome, "; ".join(filter(None, notes))),
-        copy=IndexedDocument(record, marks, canonical_id, learnt_from, replaced, content.needs_javascript),
+        copy=IndexedDocument(
+            record,
+            marks,
+            canonical_id,
+            learnt_from,
+            replaced,
+            content.needs_javascript,
+            _name_hash(content),
+            honest=honest,
+        ),
         validators=validators,
         links=links,
         no_new_content=no_new_content,

@@ -12,13 +12,14 @@ from engine.schedule.scope import Seed
 _LIBRARIES = ("turbohtml", "pypdfium2", "firecrawl-anydoc")
 
 
-def reading_rules(seed: Seed) -> tuple[object, ...]:
-    """The settings of a site that its records depend on."""
-    return (seed.content, seed.ignore, seed.needs_login, seed.publish, seed.javascript, bool(seed.probes))
+def reading_rules(seed: Seed, url: str) -> tuple[object, ...]:
+    """The settings of a site that the URL's record depends on."""
+    honest = seed.calls_honest(url)
+    return (seed.content, seed.ignore, seed.needs_login, seed.publish, seed.javascript, bool(seed.probes), honest)
 
 
-def recipe(seed: Seed | None, user_code: int) -> int:
-    return _hash((user_code, *(reading_rules(seed) if seed else ())))
+def recipe(seed: Seed | None, url: str, user_code: int) -> int:
+    return _hash((user_code, *(reading_rules(seed, url) if seed else ())))
 
 
 @lru_cache(maxsize=1024)

@@ -46,7 +46,7 @@ class Portion(NamedTuple, Generic[T]):
 def overview(request: Request) -> Response:
     site, choice = site_of(request), parameters.read(request.query_params, Choice)
     database = site.stores.database
-    sites = sorted(health.site_health(database), key=lambda each: (each.state in _CALM, -each.pages))
+    sites = sorted(health.site_health(database), key=lambda each: (each.state in _CALM, not each.warnings, -each.pages))
     totals = {name: sum(getattr(each, name) for each in sites) for name in monitoring.SITE_COUNTS}
     crawls = [run for run in runs.living(database) if run.kind == "crawl"]
     return templating.page(

@@ -1,12 +1,23 @@
-"""Pages that answer 200 but stand in for the real one. They are short, and their title or heading says so."""
+"""Pages that answer 200 but may stand in for the real one: a soft 404, a sign-in page or a block page.
+
+Words only raise the suspicion, since a novel may be called "Forbidden". The crawl confirms it by what the site does,
+unless the page has nothing to say beyond the notice.
+"""
 
 import re
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pipelines.extractors import documents
 from pipelines.extractors.content import Content
+from pipelines.extractors.stop_words import STOP_WORDS
 
 Wall = Literal["missing", "login", "blocked"]
+
+
+class Notice(NamedTuple):
+    wall: Wall
+    is_bare: bool  # It has no name or words of its own, so nothing is lost with it.
+
 
 _MOST_TEXT = 800  # Characters. A longer page is about its subject.
 _TERSE = 300
@@ -57,47 +68,61 @@ def _phrases(pattern: str) -> re.Pattern[str]:
     return re.compile(apology + "(?:" + re.sub(r"\n *", "", pattern) + ")")
 
 
-_SAYS_MISSING, _SAYS_BLOCKED, _SAYS_LOGIN = map(_phrases, (_MISSING, _BLOCKED, _LOGIN))
-_DEMAND = re.compile(r"required|expired|timed out|please|you must|you need|to continue|to your|erforderlich|bitte")
-_FORM_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        """user username name email e mail address or password log sign in login submit remember me forgot your
-        benutzername passwort anmelden
-        identifiant mot de passe connexion usuario contraseña entrar логин пароль войти""",
-    )
-)
+_SAYS: dict[Wall, re.Pattern[str]] = {
+    "missing": _phrases(_MISSING),
+    "blocked": _phrases(_BLOCKED),
+    "login": _phrases(_LOGIN),
+}
+_ADVICE = """oops whoops sorry again try later back go return home homepage search check address link moved removed
+deleted looking find exist nothing contact administrator permission server browser accessing enable javascript cookies
+continue wait seconds login user username name email e mail password submit remember forgot benutzername passwort
+identifiant mot passe usuario contraseña логин пароль"""
+_WORD = re.compile(r"[^\W\d_]+")
+_STOCK_WORDS = frozenset(_WORD.findall(f"{_MISSING} {_BLOCKED} {_LOGIN} {_ADVICE}"))
+_FUNCTION_WORDS = frozenset[str]().union(*STOP_WORDS.values())
+_OWN_SHARE = 0.25
 _CLAUSE_END = re.compile(r"\s[-|–—·:»]+\s|[|:.!?…。！]")
+_SITE_NAME_GAP = re.compile(r"\s[-–—·»]+\s|\|")
 _NOT_WORD = re.compile(r"\W+")
-_EXPLAINS = re.compile(
-    r"\b(?:status code|response code|means|indicates|is (?:returned|raised|thrown|sent)|how to|rfc \d+|for example)\b"
-)
 
 
-def looks_like(content: Content) -> Wall | None:
+def notice_in(content: Content) -> Notice | None:
     lines = content.lines
     if content.listed is not None or len(lines) > 60 or (size := sum(map(len, lines))) > _MOST_TEXT:
         return None
-    if content.content_type in documents.TYPES or _EXPLAINS.search(" ".join(lines).lower()):
+    if content.content_type in documents.TYPES:
         return None
     terse = lines[:4] if size < _TERSE else ()
-    said = _clauses(content.title, *content.headings[:2], *terse)
-    if any(map(_SAYS_MISSING.fullmatch, said)):
-        return "missing"
-    if any(map(_SAYS_BLOCKED.fullmatch, said)):
-        return "blocked"
     # A login box beside other text has a heading too, but not the page's first.
-    asked = list(filter(_SAYS_LOGIN.fullmatch, _clauses(content.title, *content.headings[:1], *terse[:2])))
-    if content.has_password_field:
-        return "login" if asked or (size < _TERSE and _is_only_a_form(lines)) else None
-    return "login" if size < _TERSE and any(map(_DEMAND.search, asked)) else None
+    opening = _clauses(content.title, *content.headings[:1], *terse[:2])
+    said = opening | _clauses(*content.headings[:2], *terse)
+    walls = (wall for wall, says in _SAYS.items() if any(map(says.fullmatch, opening if wall == "login" else said)))
+    wall, names = next(walls, None), content.headings[:1] or _SITE_NAME_GAP.split(content.title)
+    if content.has_password_field and wall in (None, "login"):
+        # A sign-in form may explain itself at length.
+        is_bare = _is_stock(*lines) or any(_SAYS["login"].fullmatch(" ".join(_clauses(name))) for name in names)
+        return Notice("login", is_bare) if wall or is_bare else None
+    if wall is None or (wall == "login" and not terse):
+        return None
+    return Notice(wall, any(not _words(name)[0] for name in names) and _is_stock(*lines))
 
 
 def _clauses(*claims: str) -> set[str]:
-    return {_NOT_WORD.sub(" ", part).strip() for claim in claims for part in _CLAUSE_END.split(claim.lower())}
+    return {_NOT_WORD.sub(" ", part).strip() for claim in claims for part in _CLAUSE_END.split(claim.lower())} - {""}
 
 
-def _is_only_a_form(lines: tuple[str, ...]) -> bool:
-    words = _NOT_WORD.sub(" ", " ".join(lines).lower()).split()
-    others = [word for word in words if word not in _FORM_WORDS]
-    return len(others) <= 2 and 2 * len(others) <= len(words)
+def _words(*texts: str) -> tuple[int, int]:
+    """How many words are the text's own, and how many any notice might have."""
+    own = stock = 0
+    for clause in _clauses(*texts):
+        is_phrase = any(says.fullmatch(clause) for says in _SAYS.values())
+        for word in _WORD.findall(clause):
+            if word not in _FUNCTION_WORDS:
+                is_stock = is_phrase or word in _STOCK_WORDS
+                own, stock = own + (not is_stock), stock + is_stock
+    return own, stock
+
+
+def _is_stock(*texts: str) -> bool:
+    own, stock = _words(*texts)
+    return own <= _OWN_SHARE * (own + stock)

@@ -46,6 +46,19 @@ def upgrade() -> None:
         op.execute(statement)
     _split_due_at()
     _rename()
+    _add_verdicts()
+
+
+def _add_verdicts() -> None:
+    for name in ("waste", "notices"):
+        op.add_column("hosts", sa.Column(name, sa.JSON()))
+    op.add_column("pages", sa.Column("name_hash", HASH))
+    for name in ("suspected", "spam"):
+        op.add_column("pages", sa.Column(name, sa.Text()))
+    for name in ("link_farm", "honest"):
+        op.add_column("pages", sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false()))
+    suspected = sa.text("suspected IS NOT NULL")
+    op.create_index("pages_suspected", "pages", ["host_id"], sqlite_where=suspected, postgresql_where=suspected)
 
 
 def _split_due_at() -> None:

@@ -1,0 +1,37 @@
+"""A page that reads like a wall is one if its site shows the same text for several different pages."""
+
+import re
+from collections.abc import Sequence
+
+from engine import urls
+from engine.frontier import verdicts
+from engine.frontier.verdicts import Suspect
+from engine.index import bulk
+from engine.stores import Stores
+
+_FEWEST_PAGES = 3
+_INDEX_FILE = re.compile(r"(?:/index)?(?:\.\w{2,5}|/)?$")
+
+
+def remove_walls(stores: Stores) -> int:
+    removed = 0
+    for group in verdicts.suspects(stores.database):
+        if _different_pages(group) >= _FEWEST_PAGES:
+            version = round(stores.database.now() * 1000)
+            stores.writer.write([bulk.delete(stores.cluster.index, page.url, version) for page in group])
+            verdicts.confirm_wall(stores.database, group)
+            removed += len(group)
+    return removed
+
+
+def _different_pages(group: Sequence[Suspect]) -> int:
+    """Not counting one page's other addresses: with a query, as an index file, or naming it as canonical."""
+    ids, addresses = {page.id for page in group}, {page.url for page in group}
+    own = (page.url for page in group if page.canonical_id not in ids)
+    return len(
+        {
+            _INDEX_FILE.sub("", urls.place(url))
+            for url in own
+            if "?" not in url or url.partition("?")[0] not in addresses
+        }
+    )
