@@ -123,7 +123,8 @@ def _url_upsert(database: Database) -> sql.Insert:
     insert = database.insert(urls)
     new, old = insert.excluded, urls.c
     is_urgent = new.priority == inline(Priority.URGENT.value)
-    is_placed = old.visited_at.is_not(None) | (old.priority < inline(Priority.NEW.value))
+    is_put_last = old.priority == inline(Priority.LIKELY_WASTE.value)
+    is_placed = old.visited_at.is_not(None) | is_put_last | (old.priority < inline(Priority.NEW.value))
     keeps_place = ~new.admitted | (old.admitted & is_placed & ~is_urgent)
     shared_cost = new.cost * new.inlinks / (old.inlinks + new.inlinks)
     admitted = ~old.admitted & new.admitted

@@ -1,6 +1,6 @@
 """Link farms: many pages that link to each other and that hardly anyone else links to.
 
-A department whose sidebar lists all its pages has that shape too. So a group must also have nothing to say, or serve spam.
+A department whose sidebar lists all its pages has that shape too. So a farm must also say nothing, or serve spam.
 """
 
 from collections import Counter, defaultdict

@@ -34,7 +34,8 @@ _NUMBER = re.compile(r"\b\d+\b")
 _MONTH = r"(?:jan|f[eé][bv]|m[aä]r|a[pbv]r|ma[iyg]|ju[nli]|a[ou][guû]|ago|se[pt]|o[ck]t|nov|d[eéi][cz]|ene)[^\W\d]*"
 _DATE_IN_TEXT = re.compile(
     r"\b\d{1,4}(?:[-/]\d{1,4}){1,2}|\b\d\d?\.\d\d?\.\d*|\b\d\d?:\d\d(?::\d\d)?|\b[12]\d{3}\b"
-    rf"|(?:\b\d\d?\W{{1,3}})?\b\d\d?(?:\.|st|nd|rd|th)? (?:de )?{_MONTH}|\b(?:{_MONTH}|week|kw|woche|semaine)\.? \d\d?\b"
+    rf"|(?:\b\d\d?\W{{1,3}})?\b\d\d?(?:\.|st|nd|rd|th)? (?:de )?{_MONTH}"
+    rf"|\b(?:{_MONTH}|week|kw|woche|semaine)\.? \d\d?\b"
 )
 _DAYS_IN_A_ROW, _WEEKS = 5, 53  # What a calendar's grid shows.
 _STUDIED = 5_000  # Characters.

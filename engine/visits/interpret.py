@@ -286,9 +286,9 @@ def as_page(
     marks = fingerprinting.of(record)
     if visit.is_start:
         memory.start_hashes.add(marks.soft_404_hash)
-    elif marks.soft_404_hash == memory.soft_404_hash and marks.soft_404_hash not in memory.start_hashes:
-        if not honest or (known.has_copy and marks.lead != known.lead):
-            return visit.crawled(Disposition(Outcome.SOFT_404, _AS_FOR_NO_PAGE))
+    is_notice = marks.soft_404_hash == memory.soft_404_hash and marks.soft_404_hash not in memory.start_hashes
+    if is_notice and (not honest or (known.has_copy and marks.lead != known.lead)):
+        return visit.crawled(Disposition(Outcome.SOFT_404, _AS_FOR_NO_PAGE))
     is_same = marks.digest == known.digest
     if is_same and not known.is_outdated and not (visit.meets_user_code and not known.parts_version):
         return visit.crawled(

@@ -1,7 +1,7 @@
 import pytest
 
 from pipelines.extractors.fingerprints import are_near_duplicates, sketch, text_digest
-from pipelines.extractors.walls import looks_like
+from pipelines.extractors.walls import notice_in
 from tests.extractors.pages import learnt, page, paragraphs, prose, read, record
 
 ARTICLE = f"<h1>Spiders</h1>{paragraphs(1, 6)}"
@@ -122,11 +122,11 @@ def test_honest_pages_are_not_spam(body):
 
 
 @pytest.mark.parametrize(
-    ("title", "body", "verdict"),
+    ("title", "body", "wall"),
     [
         ("404 Not Found", "<p>Nothing here.", "missing"),
         ("Acme", "<h1>Oops! That page can’t be found.</h1>", "missing"),
-        ("Acme", "<p>Sorry, the page you requested could not be found.", "missing"),
+        ("Page not found - Acme", "<p>Sorry, we could not find that page. Try a search, or go back home.", "missing"),
         ("Seite nicht gefunden | Acme", "", "missing"),
         ("Acme", "<h1>ページが見つかりません</h1>", "missing"),
         ("Sign in - Acme", "<form><input type=password></form>", "login"),
@@ -134,13 +134,29 @@ def test_honest_pages_are_not_spam(body):
         ("Acme", "<form>Username <input name=u> Password <input type=password></form>", "login"),
         ("Just a moment...", "<p>Checking your browser", "blocked"),
         ("Acme", "<h1>We are down for maintenance</h1>", "blocked"),
-        ("404 Not Found", paragraphs(1, 9), None),
-        ("404 Not Found", "<p>This status code means that the server has no such page.", None),
-        ("Fixing page not found errors", "<p>Check the link.", None),
-        ("Login", "<p>Staff get their account from the library desk.", None),
-        ("Opening hours", "<p>Nine to five.<aside><h2>Log in</h2><input type=password></aside>", None),
-        ("Opening hours", f"<h1>Opening hours</h1><p>{prose(1)}<div><h2>Log in</h2><input type=password></div>", None),
     ],
 )
-def test_walls(title, body, verdict):
-    assert looks_like(read(page(body, title))) == verdict
+def test_a_notice_that_says_nothing_else_is_a_wall(title, body, wall):
+    assert notice_in(read(page(body, title))) == (wall, True)
+
+
+@pytest.mark.parametrize(
+    ("title", "body"),
+    [
+        ("404 Not Found", paragraphs(1, 9)),
+        ("404 Not Found", "<p>This status code means that the server has no such page."),
+        ("Fixing page not found errors", "<p>Check the link."),
+        ("Login", "<p>Staff get their account from the library desk."),
+        ("Opening hours", "<p>Nine to five.<aside><h2>Log in</h2><input type=password></aside>"),
+        ("Opening hours", f"<h1>Opening hours</h1><p>{prose(1)}<div><h2>Log in</h2><input type=password></div>"),
+        ("Forbidden", "<h1>Forbidden</h1><p>By Ann Lee. Available."),
+        ("Forbidden: a novel", ""),
+        ("Printer error: Access denied", "<p>Sign in again, and try again later."),
+        ("Gym", "<p>Closed for maintenance."),
+        ("Room 404", "<h1>Room 404</h1><p>404"),
+        ("Sommerfest", "<h1>Sommerfest</h1><p>Anmeldung erforderlich."),
+    ],
+)
+def test_words_alone_make_no_wall_of_a_page_with_something_to_say(title, body):
+    notice = notice_in(read(page(body, title)))
+    assert not notice or not notice.is_bare
