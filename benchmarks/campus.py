@@ -1,8 +1,8 @@
 """A crawl of the campus, a made-up university on real CMS software: python -m benchmarks.campus --shared PATH
 
 The campus must be up. Every setting is the default but for the delay. The run fails if an honest page is dropped or
-demoted, a post has the wrong date, or the wiki loses a page or takes over 120 requests. What each site holds is asked of
-the site itself, through its API or its sitemap.
+demoted, a post has the wrong date, or the wiki loses a page or takes over 120 requests. Each site's own API or
+sitemap says what it holds.
 """
 
 import json

@@ -14,7 +14,7 @@ from benchmarks.rig import free_port
 from engine import urls
 
 # Where a plain `docweb serve` unpacks its packages. What is there need not be downloaded again.
-_UNPACKED = Path(tempfile.gettempdir(), "docweb")
+UNPACKED = Path(tempfile.gettempdir(), "docweb")
 
 
 class Docweb(NamedTuple):
@@ -28,7 +28,7 @@ def served(shared: Path, *, sites: Path | None = None, copies: int = 1) -> Itera
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o755)  # Under root, nginx reads as nobody.
-        for site in _UNPACKED.glob("*/usr"):
+        for site in UNPACKED.glob("*/usr"):
             (folder / site.parent.name).symlink_to(site.parent)
         program = [sys.executable, str(shared / "docweb" / "docweb")]
         options = ["--dir", name, "--port", str(free_port()), "--copies", str(copies)]

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from engine import urls
 
-# Wasted requests in a row. A folder needs more, since its URLs have less in common than those of one script.
-_RUN_FOR_QUERIES, _RUN_FOR_FOLDERS = 4, 8
+# Wasted requests in a row, and the gap between samples for each of them. Views, such as `?action=edit`, are all alike.
+# A folder or a lone `?id=` may mix closed pages with open ones, so it needs more evidence and is sampled more often.
+_FOR_VIEWS, _FOR_OTHERS = (4, 3), (10, 1)
 _PER_PAGE = 4  # Each page that a kind has given buys it this many more runs.
 _MAX_KINDS = 500
 _MAX_PARAMETERS = 8
@@ -42,12 +43,16 @@ def kinds_of(url: str) -> tuple[tuple[str, ...], ...]:
     return narrow, (pattern(path),), (pattern("*", *words),)
 
 
+def _limits(kind: str) -> tuple[int, int]:
+    return _FOR_VIEWS if "&" in kind or kind.startswith("*?") else _FOR_OTHERS
+
+
 class WasteWatch:
     """One host's account of what each kind of URL has given."""
 
     def __init__(self, tallies: dict[str, Tally] | None = None) -> None:
         self.tallies = tallies or {}
-        self._skipped: dict[str, int] = {}  # Since the kind's last request. Without one, a sample is due.
+        self._skipped: dict[str, int] = {}  # Since the kind's last sample. Without one, a sample is due.
         self._linked: set[int] = set()
 
     def observe(self, url: str, wasted: str | None, links: Iterable[str], *, is_page: bool) -> bool:
@@ -66,8 +71,6 @@ class WasteWatch:
                 reopens |= not wasted and self._is_waste(kind)
                 pages, run, _ = self.tallies.pop(kind, Tally())
                 self.tallies[kind] = Tally(pages, run + 1, wasted) if wasted else Tally(pages + is_page)
-                if wasted:
-                    self._skipped.setdefault(kind, 0)
             # A wider pattern learns only from variety, or `action=edit` alone would condemn `action=*`.
             if is_known:
                 break
@@ -87,7 +90,7 @@ class WasteWatch:
         """Call once for each URL with a verdict. The gap between samples grows with the evidence."""
         if not (kind := self._wasteful_kind(url)):
             return True
-        gap = 2 * self.tallies[kind].run
+        gap = _limits(kind)[1] * self.tallies[kind].run
         skipped = self._skipped.get(kind, gap)
         self._skipped[kind] = 0 if skipped >= gap else skipped + 1
         return skipped >= gap
@@ -102,7 +105,7 @@ class WasteWatch:
 
     def _is_waste(self, kind: str) -> bool:
         pages, run, _ = self.tallies.get(kind, Tally())
-        return run >= (_RUN_FOR_QUERIES if "?" in kind else _RUN_FOR_FOLDERS) * (1 + _PER_PAGE * pages)
+        return run >= _limits(kind)[0] * (1 + _PER_PAGE * pages)
 
     def _leads_on(self, url: str, links: list[str]) -> bool:
         """Whether it is the first to link to a likely page, or to the next in its own series, as an archive does."""

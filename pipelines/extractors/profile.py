@@ -29,7 +29,10 @@ _SECTION_PAGES, _SECTION_SHARE = 8, 0.04
 _OWN_TEXT = 100  # Characters.
 _ANY_TITLE = "\0"  # Counts the pages whose titles' ends were counted.
 _LAST_SHARE, _FIRST_SHARE = 0.1, 0.5
-TITLE_SEPARATOR = re.compile(r"\s+[-–—·•»«>/:~]{1,2}\s+|:\s+|\s*[|｜]\s*")
+TITLE_SEPARATOR = re.compile(r"\s+[-–—·•»«>/:~]{1,2}\s+|:\s+|\s*[|｜]\s*|\s+\[(?=[^\[\]]+\]$)")
+_REPLY = re.compile(
+    r"(?:\[[^\]]*\] )?(?:re|fwd?|aw|sv):", re.IGNORECASE
+)  # Its title repeats another's, and names no site.
 
 _Key = TypeVar("_Key", int, str)
 
@@ -63,7 +66,7 @@ class SiteProfile:
         self._substantial += own >= _OWN_TEXT
         self._lines.update(() if content.selected else sizes.keys())
         self._labels.update((title, description))
-        if content.title:
+        if content.title and not _REPLY.match(content.title):
             self._labels.update(line_keys({_ANY_TITLE, *(f"end {end}" for end in _ends(content.title))}))
         self._words.update(
             words.frequencies("\n".join((content.title, *lines, *content.furniture[: template.HEAD]))).keys()
@@ -138,7 +141,7 @@ class SiteProfile:
 
 def _ends(title: str) -> tuple[str, str]:
     parts = TITLE_SEPARATOR.split(title)
-    return parts[0], parts[-1]
+    return parts[0], parts[-1] if "[" in parts[-1] else parts[-1].removesuffix("]")
 
 
 @lru_cache(maxsize=256)

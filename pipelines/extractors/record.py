@@ -1,5 +1,6 @@
 """The Lycos record. Nothing here needs the document itself, so a stored record can be refined."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -22,6 +23,14 @@ _QUOTED_LINES, _MOST_SEARCHED = 200, 1_000_000  # The second is a line's length 
 _RECOGNISABLE = 20  # Characters.
 _CLOCK_SKEW = timedelta(days=1)
 _JUST_NOW = timedelta(minutes=2)
+
+_IDENTIFIER = re.compile(
+    r"[a-z0-9_-]+(?::[a-z0-9_-]+)+|[a-z0-9]+(?:_[a-z0-9]+)+|start|index"
+)  # A wiki's name for a page.
+# A message's header fields, and the line that says when a page was changed.
+_ABOUT_THE_TEXT = re.compile(
+    r"(?:To|Cc|From|Subject|Date): |.{0,80}\b[Ll]ast (?:modified|updated|edited)\b.{0,20}\d{4}.{0,60}$"
+)
 
 _SUMMARY_LENGTH = 300
 _SUMMARY_ENOUGH = 160
@@ -140,11 +149,15 @@ def _titles(title: str, heading: str, declared: str, kind: PageKind, profile: Si
         return heading if heading and profile.is_stock_title(title) else title, ""
     site = declared if declared and declared in title else profile.site_name_in(title) or declared
     own = title
-    if site and title.endswith(site) and (gaps := list(TITLE_SEPARATOR.finditer(rest := title.removesuffix(site)))):
+    if site and title.endswith(f" [{site}]"):
+        own = title.removesuffix(f" [{site}]")
+    elif site and title.endswith(site) and (gaps := list(TITLE_SEPARATOR.finditer(rest := title.removesuffix(site)))):
         own = rest[: gaps[-1].start()] if gaps[-1].end() == len(rest) else own
     if own == title and site and title.startswith(site) and (gap := TITLE_SEPARATOR.match(title, len(site))):
         own = title[gap.end() :]
     is_shared = profile.is_stock_title(title) or title == site
+    if _IDENTIFIER.fullmatch(own) and own != title and heading and heading != site:
+        return heading, site
     if is_shared and heading and heading not in title and not (kind == "front" and title == site):
         own = heading
     return own or title, site
@@ -229,7 +242,9 @@ def _known_article(first_lines: Sequence[str], lines: list[str], learnt: list[st
 
 def summarise(first_lines: Sequence[str], headings: Sequence[str]) -> str:
     """The opening prose: from the first line that reads like a sentence, and without headings."""
-    text = [line for line in first_lines if line not in headings] or list(first_lines)
+    text = [line for line in first_lines if line not in headings and not _ABOUT_THE_TEXT.match(line)] or list(
+        first_lines
+    )
     start = next((at for at, line in enumerate(text) if _is_prose(line)), 0)
     # Text wrapped at a fixed width starts its sentence on an earlier line.
     while start and len(text[start - 1]) > 50:

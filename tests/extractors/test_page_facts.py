@@ -43,6 +43,22 @@ def test_a_page_has_the_dates_that_it_states_of_itself(markup, published, modifi
     assert (made.published_at, made.modified_at) == (published, modified)
 
 
+@pytest.mark.parametrize("sent", ["Date: Sun, 05 Mar 2017 00:00:00 -0000", "Sun Mar  5 00:00:00 UTC 2017"])
+def test_an_archived_message_has_the_day_it_was_sent_and_no_header_in_its_summary(sent):
+    made = record(
+        page(f"<h1>Lunch</h1><ul><li>From: ada at example.org<li>{sent}</ul><pre>See you at noon, then.</pre>")
+    )
+    assert (made.published_at, made.summary) == (MARCH, "See you at noon, then.")
+
+
+def test_a_site_is_named_in_brackets_and_never_by_its_replies():
+    wiki = [page(f"<h1>Topic {n}</h1>{paragraphs(n)}", f"lab:topic{n} [Lab wiki]") for n in range(5)]
+    made = record(wiki[0], learnt(wiki))
+    assert (made.own_title, made.site_name) == ("Topic 0", "Lab wiki")
+    thread = [page(paragraphs(n), "Re: Lunch" if n else "Lunch") for n in range(5)]
+    assert record(thread[1], learnt(thread)).site_name == ""
+
+
 def test_other_sources_date_only_an_undated_page_and_the_present_time_is_no_date():
     undated, just_now = page("<p>Text"), NOW - timedelta(seconds=3)
     assert record(undated, last_modified=APRIL).modified_at == APRIL

@@ -59,7 +59,7 @@ def asked(watch, paths, wasted, links=lambda path: []):
 )
 def test_a_kind_that_keeps_giving_no_page_is_only_sampled(form):
     paths = [form.format(name) for name in prose("names", 300).split()]
-    assert 10 < len(asked(WasteWatch(), paths, lambda _: "noindex")) < 25
+    assert 10 < len(asked(WasteWatch(), paths, lambda _: "noindex")) < 35
 
 
 def test_one_action_of_a_script_does_not_condemn_another():
@@ -71,7 +71,7 @@ def test_one_action_of_a_script_does_not_condemn_another():
 
 def test_a_sample_that_gives_a_page_reopens_its_kind():
     watch = WasteWatch()
-    asked(watch, [f"/item?id={n}" for n in range(9)], lambda _: "noindex")
+    asked(watch, [f"/item?id={n}" for n in range(20, 32)], lambda _: "noindex")
     assert watch.observe(f"{SITE}/item?id=9", None, [], is_page=True)
     assert not watch.verdict(f"{SITE}/item?id=10")
 

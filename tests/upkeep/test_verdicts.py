@@ -37,7 +37,7 @@ def test_a_page_is_honest_until_the_sites_own_behaviour_shows_otherwise(serve, i
     site.pages["/novel"] = page("Forbidden", text="A novel by Ann Lee. It is on the shelf now.")
     site.pages["/printer"] = page("Acme", text="Service unavailable. Our engineers are mending the database.")
     site.pages["/gym"] = wall
-    assert "0 added" in recrawl().stdout
+    assert "0 removed, 5 failed" in recrawl().stdout
     after = indexed(site)
     assert "shelf" in after["/novel"]["body"]
     assert [after[path]["body"] for path in ("/printer", "/gym")] == [
@@ -81,20 +81,20 @@ def test_every_page_that_is_dropped_folded_or_demoted_is_counted_and_can_be_over
 
 def test_waste_is_learnt_and_only_sampled_and_no_page_is_lost(serve, indexed):
     names = prose("names", 30).split()
-    items = {f"/item?id={n}": page(f"item {prose(n, 2)}", head=NOINDEX * (n < 16)) for n in range(10, 40)}
+    items = {f"/item?id={n}": page(f"item {prose(n, 2)}", head=NOINDEX * (n < 100)) for n in range(85, 105)}
     site = serve(items | {"/": page("home", *items, *(f"/wiki/{name}" for name in names)), "/login": SIGN_IN})
     for name in names:
         views = {
             f"/w?title={name}&action=edit": page(f"Editing {name}", head=NOINDEX),
             f"/w?title={name}&action=watch": redirect("/login", 302),
-            f"/w?title=Special:UserLogin&returnto={name}": SIGN_IN,
+            f"/w?title=Special:UserLogin&returnto={name}": f"{SIGN_IN}<input type=hidden value={name}>",
         }
         site.pages |= views | {f"/wiki/{name}": page(name, *views)}
-    assert " 0 failed" in crawl(site.url).stdout
+    assert " 0 failed" in crawl(site.url, DOWNLOAD_DELAY=0.02).stdout
     assert indexed(site).keys() == {
         "/",
         *(f"/wiki/{name}" for name in names),
-        *(f"/item?id={n}" for n in range(16, 40)),
+        *(f"/item?id={n}" for n in range(100, 105)),
     }
     assert sum(path.startswith("/w?") for path in site.requested) < 36
     skipped = next(url for url, outcome in outcomes().items() if outcome == "skipped as waste" and "edit" in url)

@@ -37,6 +37,10 @@ _UPDATED = re.compile(
     re.I,
 )
 _POSTED = re.compile(r"(?:first )?(?:published|posted|veröffentlicht|publié|publicado|pubblicato)\b", re.I)
+# When a message was sent, as mail archives show it. An event's date has no seconds and no zone.
+_SENT = re.compile(
+    r"(?:Date: )?((?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .{5,12} \d\d:\d\d:\d\d (?:[+-]\d{4}|[A-Z]{3,4}\b).*)"
+)
 _THEN_A_DATE = re.compile(r"\w*\W+(?:(?:on|am|le|el|il|em|op|\w+day)\W+){0,2}(?:\d|\w+\.? \d)", re.I)
 _ABOUT_THE_PAGE = re.compile(f"{_POSTED.pattern}|{_UPDATED.pattern}", re.I)
 _NO_LABEL = "time, h1, h2, h3, h4"
@@ -178,6 +182,8 @@ def dates_in_text(lines: Sequence[str], boilerplate: Sequence[str]) -> Dates:
     if not dated:
         return Dates()
     published = _first_date(_UPDATED.split(line)[0] for line in dated if _POSTED.match(line) and line in own)
+    if not published and any("@" in line or " at " in line for line in lines[:_EDGE]):
+        published = _first_date(sent[1] for sent in map(_SENT.fullmatch, lines[:_EDGE]) if sent)
     cues = filter(None, map(_UPDATED.search, dated))
     modified = _first_date(cue.string[cue.start() :] for cue in cues if _is_about_the_page(cue))
     return Dates(published, modified, published is not None)
