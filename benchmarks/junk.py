@@ -2,8 +2,8 @@
 
 For each rule: how many honest pages it harms, and how much junk it catches. Any harm fails the run.
 
-The campus, which must be up, and made-up sites of junk and of honest look-alikes are crawled. The articles, the documents
-and the docweb's files are only read, so they meet only the rules that judge one page or URL. With --crawl the docweb is
+The campus, which must be up, and made-up sites of junk and of honest look-alikes are crawled. The articles, documents
+and docweb's files are only read, so they meet only the rules that judge one page or URL. With --crawl the docweb is
 crawled instead. Each merge of pages whose bytes differ is then checked with another parser, and the words that it hides
 are printed.
 """

@@ -25,13 +25,8 @@ def remove_walls(stores: Stores) -> int:
 
 
 def _different_pages(group: Sequence[Suspect]) -> int:
-    """Not counting one page's other addresses: with a query, as an index file, or naming it as canonical."""
+    """Not counting one page's other addresses: with more parameters, as an index file, or naming it as canonical."""
     ids, addresses = {page.id for page in group}, {page.url for page in group}
     own = (page.url for page in group if page.canonical_id not in ids)
-    return len(
-        {
-            _INDEX_FILE.sub("", urls.place(url))
-            for url in own
-            if "?" not in url or url.partition("?")[0] not in addresses
-        }
-    )
+    plain = (url for url in own if addresses.isdisjoint(url[: mark.start()] for mark in re.finditer("[?&]", url)))
+    return len({_INDEX_FILE.sub("", urls.place(url)) for url in plain})

@@ -68,7 +68,7 @@ def explain(stores: Stores, typed: str) -> UrlReport:
     if row and row.via:
         rules, robots = f"supplied by {row.via}, whose scope it shares", "it is never requested"
     if row is None:
-        summary = f"Never seen: no crawled page or sitemap links to it. {_prospect(decision, robots, url)}"
+        summary = f"Never seen: no crawled page or sitemap links to it. {_prospect(scope.action_refusal(url) or decision, robots, url)}"
         return UrlReport(url=url, summary=summary, seen=False, in_index=in_index, scope=rules, robots=robots)
     related = (row.referrer_id, row.target_id, row.merged_into)
     names = dict[int | None, str](lookups.addresses(database, {*filter(None, related)}).items())
@@ -156,7 +156,7 @@ def _prospect(decision: Seed | Disposition, robots: str, url: str) -> str:
         return f"It would be refused: {decision}."
     if robots == "forbidden":
         return "It is in scope, but robots.txt forbids it."
-    if reason := traps.malformed(url):
+    if (reason := traps.malformed(url)) and not decision.calls_honest(url):
         return f"It would be taken for a trap: {reason}."
     return "It is in scope, and `pardosa submit` adds it."
 

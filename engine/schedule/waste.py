@@ -15,6 +15,7 @@ _MAX_KINDS = 500
 _MAX_PARAMETERS = 8
 _MAX_REMEMBERED = 20_000
 _LONGEST = 200
+_WORD = re.compile(r"[^\W\d]+")
 _NUMBER = re.compile(r"\d+")
 
 NOTHING_NEW = "nothing new"
@@ -54,6 +55,18 @@ class WasteWatch:
         self.tallies = tallies or {}
         self._skipped: dict[str, int] = {}  # Since the kind's last sample. Without one, a sample is due.
         self._linked: set[int] = set()
+        self._said: set[int] = set()
+
+    def is_new(self, text: str, boilerplate: str) -> bool:
+        """False for a text that the host has given before, unless a new word stands beside it, as a name may."""
+        if len(self._said) > _MAX_REMEMBERED:
+            self._said.clear()
+        marks = {hash(text)}
+        if marks <= self._said:
+            marks = set(map(hash, _WORD.findall(boilerplate)))
+        is_new = not marks <= self._said
+        self._said |= marks
+        return is_new
 
     def observe(self, url: str, wasted: str | None, links: Iterable[str], *, is_page: bool) -> bool:
         """Counts an answer, which was `wasted` for that reason. Says whether skipped URLs deserve another look."""

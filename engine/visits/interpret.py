@@ -203,8 +203,12 @@ def learn_from(visit: Visit, crawled: CrawlResult) -> CrawlResult:
         crawled = replace(crawled, no_new_content=True)
     links = [link.url for link in crawled.links or () if link.kind is LinkKind.FOLLOW]
     links += (found.address for found in crawled.found)
-    if page:
-        wasted = waste.NOTHING_NEW if crawled.no_new_content else None
+    if crawled.copy:
+        record = crawled.copy.record
+        is_new = memory.waste.is_new("\n".join((record.title, record.body, *record.alt_text)), record.boilerplate)
+        wasted = None if is_new or not record.body else waste.NOTHING_NEW
+    elif crawled.duplicate:  # A page of another host is still news on this one.
+        wasted = waste.NOTHING_NEW if urls.origin(crawled.duplicate.original.url) == urls.origin(known.url) else None
     elif outcome in (Outcome.NOINDEX, Outcome.SIGN_IN):
         wasted = "noindex" if outcome is Outcome.NOINDEX else "a sign-in page"
     elif outcome in REDIRECTS and links:

@@ -76,6 +76,12 @@ def test_a_sample_that_gives_a_page_reopens_its_kind():
     assert not watch.verdict(f"{SITE}/item?id=10")
 
 
+def test_a_text_that_comes_again_is_new_only_with_a_new_word_beside_it():
+    watch = WasteWatch()
+    asides = ["Ann Lee", "Bo Chen", "Printed on 3.5.2020", "Printed on 4.5.2020"]
+    assert [watch.is_new("Lecturer", aside) for aside in asides] == [True, True, True, False]
+
+
 def test_lists_that_lead_on_and_copies_in_a_folder_are_no_waste():
     tags, paging = [f"/tag/t{n}/" for n in range(30)], [f"/?paged={n}" for n in range(30)]
     assert asked(WasteWatch(), tags, lambda _: "noindex", lambda path: [f"/post{path}"]) == tags
