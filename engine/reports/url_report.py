@@ -68,7 +68,8 @@ def explain(stores: Stores, typed: str) -> UrlReport:
     if row and row.via:
         rules, robots = f"supplied by {row.via}, whose scope it shares", "it is never requested"
     if row is None:
-        summary = f"Never seen: no crawled page or sitemap links to it. {_prospect(scope.action_refusal(url) or decision, robots, url)}"
+        prospect = _prospect(scope.action_refusal(url) or decision, robots, url)
+        summary = f"Never seen: no crawled page or sitemap links to it. {prospect}"
         return UrlReport(url=url, summary=summary, seen=False, in_index=in_index, scope=rules, robots=robots)
     related = (row.referrer_id, row.target_id, row.merged_into)
     names = dict[int | None, str](lookups.addresses(database, {*filter(None, related)}).items())

@@ -12,7 +12,7 @@ _VERBS = (
 )
 _SIGN_OUT = re.compile(r"(?:(?<![a-z])|user)(?:(?:log|sign)[-_]?(?:out|off)|abmelden|d[eé]connexion)(?![a-z]|[-_ ]\w)")
 # Sites guard exactly the links that change something against forgery.
-_TOKEN = re.compile(r"[?&;](?:\w*(?:csrf|xsrf|nonce)\w*|(?:authenticity_|atl_|form_?|_)?token|sectok|sesskey)=[^&]")
+_TOKEN = re.compile(r"[?&;](?:\w*(?:csrf|xsrf|nonce)\w*|(?:authenticity_|atl_|form_?|_)token|sectok|sesskey)=[^&]")
 _ORDER = rf"(?:{_VERBS})(?:page|post|comment|topic|thread|item|file|user|read|all|link|cart|to\w+)?(?![a-z])"
 _COMMAND = re.compile(rf"[?&;](?:\w*action|act|do|op|cmd|task|mode)=(?:\w+\.)?{_ORDER}|[?&;](?:{_VERBS})(?:=|&|$)")
 # /pages/5/delete and /delete.php?id=5, but not the page /help/delete/.
