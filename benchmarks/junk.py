@@ -74,6 +74,7 @@ def read(files: Iterable[tuple[str, bytes, str]]) -> Judged:
 
 
 def crawled(stores: Stores) -> Judged:
+    """The pages, and the URLs that a verdict kept out."""
     query = sql.select(urls.c.url, urls.c.outcome, pages.c.spam, pages.c.link_farm).outerjoin(
         pages, pages.c.id == urls.c.id
     )
@@ -110,6 +111,7 @@ def made_up() -> tuple[Judged, Counter[str], Counter[str]]:
         rig.run(replace(config, download_delay=0.05, concurrent_requests_per_domain=1), "crawl")
         judged = crawled(Stores(config, print))
     for case, site in sites:
+        # A page that was never reached lies behind one that was taken for a trap.
         own = {url: judged.get(url, [Outcome.TRAP]) for url in (site.url + path[1:] for path in case.pages)}
         if case.rule is None:
             honest |= own

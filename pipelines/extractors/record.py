@@ -27,9 +27,11 @@ _JUST_NOW = timedelta(minutes=2)
 _IDENTIFIER = re.compile(
     r"[a-z0-9_-]+(?::[a-z0-9_-]+)+|[a-z0-9]+(?:_[a-z0-9]+)+|start|index"
 )  # A wiki's name for a page.
-# A message's header fields, and the line that says when a page was changed.
+# A message's header fields, the way to the next one, and the line that says when a page was changed.
 _ABOUT_THE_TEXT = re.compile(
-    r"(?:To|Cc|From|Subject|Date): |.{0,80}\b[Ll]ast (?:modified|updated|edited)\b.{0,20}\d{4}.{0,60}$"
+    r"(?:to|cc|from|subject|date|in-reply-to|references|follow-ups|(?:prev|previous|next) (?:by|message)[\w ()]*):"
+    r"|.{0,80}\blast (?:modified|updated|edited)\b.{0,20}\d{4}.{0,60}$",
+    re.IGNORECASE,
 )
 
 _SUMMARY_LENGTH = 300
@@ -156,7 +158,7 @@ def _titles(title: str, heading: str, declared: str, kind: PageKind, profile: Si
     if own == title and site and title.startswith(site) and (gap := TITLE_SEPARATOR.match(title, len(site))):
         own = title[gap.end() :]
     is_shared = profile.is_stock_title(title) or title == site
-    if _IDENTIFIER.fullmatch(own) and own != title and heading and heading != site:
+    if _IDENTIFIER.fullmatch(own) and own != title and heading and (heading != site or kind == "front"):
         return heading, site
     if is_shared and heading and heading not in title and not (kind == "front" and title == site):
         own = heading

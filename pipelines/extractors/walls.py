@@ -97,14 +97,15 @@ def notice_in(content: Content) -> Notice | None:
     opening = _clauses(content.title, *content.headings[:1], *terse[:2])
     said = opening | _clauses(*content.headings[:2], *terse)
     walls = (wall for wall, says in _SAYS.items() if any(map(says.fullmatch, opening if wall == "login" else said)))
-    wall, names = next(walls, None), content.headings[:1] or _SITE_NAME_GAP.split(content.title)
+    wall, titles = next(walls, None), _SITE_NAME_GAP.split(content.title)
     if content.has_password_field and wall in (None, "login"):
         # A sign-in form may explain itself at length.
-        is_bare = _is_stock(*lines) or any(_SAYS["login"].fullmatch(" ".join(_clauses(name))) for name in names)
+        names = (_NOT_WORD.sub(" ", name.lower()).strip() for name in (*titles, *content.headings[:1]))
+        is_bare = _is_stock(*lines) or any(map(_SAYS["login"].fullmatch, names))
         return Notice("login", is_bare) if wall or is_bare else None
     if wall is None or (wall == "login" and not terse):
         return None
-    return Notice(wall, any(not _words(name)[0] for name in names) and _is_stock(*lines))
+    return Notice(wall, any(not _words(name)[0] for name in content.headings[:1] or titles) and _is_stock(*lines))
 
 
 def _clauses(*claims: str) -> set[str]:

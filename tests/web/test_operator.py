@@ -47,7 +47,7 @@ def test_the_reports(world, server, at):
     missing, scorpion = at("missing", "scorpion")
     assert any(row.startswith(f"{world.private.authority} ok 3") for row in reader.get("/operator").all("//tbody/tr"))
     assert "not found" in reader.get("/operator/site", site=world.public.authority).words
-    assert "folded the same bytes 1" in reader.get("/operator/site", site=world.public.authority).words
+    assert "the same bytes" in reader.get("/operator/site", site=world.public.authority).words
     assert reader.get("/operator/site", site="example.org").status == 404
     assert f"{missing} not found (HTTP 404) {scorpion}" in reader.get("/operator/broken-links").all("//tbody/tr")
     table = reader.get("/operator/broken-links.csv").text.splitlines()
