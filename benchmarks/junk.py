@@ -34,7 +34,8 @@ from engine.stores import Stores
 from pipelines.extractors import spam, walls
 from pipelines.extractors.formats import extract
 
-_RULES = (spam.STUFFED, spam.HIDDEN, spam.DOORWAY, LINK_FARM, *sorted(VERDICTS))
+_RULES = (spam.STUFFED, spam.HIDDEN, spam.DOORWAY, LINK_FARM, *sorted(VERDICTS - {Outcome.LOGIN_WALL}))
+_NEED_A_CRAWL = (LINK_FARM, Outcome.SKIPPED)
 _WALLS = {"missing": Outcome.SOFT_404, "login": Outcome.SIGN_IN, "blocked": Outcome.BLOCKED}
 _MOST_FOR_A_TRAP = 300  # Requests.
 _SHOWN = 12
@@ -138,12 +139,13 @@ def main() -> int:
         rig.run(config, "crawl", *seeds)
         # A wiki's views and tools are no pages. The campus benchmark checks that none of its articles is lost.
         is_a_tool = re.compile(r"/index\.php(?:\?|/Special:)").match
-        judged = crawled(Stores(config, print)).items()
-        honest["campus"] = {url: rules for url, rules in judged if not is_a_tool(url_identity.path_and_query(url))}
+        campus = crawled(Stores(config, print)).items()
+        honest["campus"] = {url: rules for url, rules in campus if not is_a_tool(url_identity.path_and_query(url))}
     honest["articles"] = read(articles(shared / "data" / "article-extraction"))
     folder = shared / "data" / "documents"
     names = json.loads((folder / "expected.json").read_bytes())
     honest["documents"] = read(on_disk(folder, (folder / name for name in names), "application/octet-stream"))
+    only_read = {"articles", "documents"}
     if arguments.crawl or arguments.sites:
         with docweb.served(shared, sites=arguments.sites) as web, rig.scratch("junk") as config:
             rig.run(config, "crawl", str(web.seeds_file))
@@ -151,11 +153,15 @@ def main() -> int:
             honest["docweb"] = crawled(stores)
     else:
         honest["docweb"] = read(on_disk(arguments.docweb, arguments.docweb.glob("*/usr/**/*.html"), "text/html"))
+        only_read.add("docweb")
         if not honest["docweb"]:
             sys.exit(f"The docweb is not unpacked in {arguments.docweb}. Name its folder with --docweb, or use --crawl")
     print("| Rule |", *(f"{name} ({len(it):,}) |" for name, it in honest.items()), "Junk caught |")
     for rule in _RULES:
-        harmed = (f"{sum(rule in rules for rules in it.values())} |" for it in honest.values())
+        harmed = (
+            "- |" if rule in _NEED_A_CRAWL and name in only_read else f"{sum(rule in it for it in judged.values())} |"
+            for name, judged in honest.items()
+        )
         print(f"| {rule} |", *harmed, f"{caught[rule]} of {total[rule]} |")
     harm = [f"{url}: {', '.join(rules)}" for it in honest.values() for url, rules in it.items() if rules]
     print(*harm, f"{len(harm)} honest pages harmed", sep="\n")
