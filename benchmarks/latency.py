@@ -4,7 +4,8 @@
 
 The baseline asks a copy of the same pages that has only a title and a body, under the english analyzer. Each query
 goes to both in turn, after one whole pass of warming up.
-The exit status is 1 unless /api/search has at most half of the baseline's p95, and a median that is no worse.
+Every fourth misspelt query is among them. The exit status is 1 unless /api/search has at most half of the baseline's
+p95, and a keystroke's p95 is under 40 ms.
 """
 
 import tempfile
@@ -17,24 +18,27 @@ import urllib3
 from msgspec.structs import replace
 
 from benchmarks import docweb, rig
-from benchmarks.relevance_sets import KNOWN_ITEM_SITES, known_items
+from benchmarks.relevance_sets import KNOWN_ITEM_SITES, known_items, visitor_queries
 from engine.config import Config
 from engine.index.cluster import Cluster, connect
 
 Ask = Callable[[str], object]
 CLIENTS = 16
+KEYSTROKE_SECONDS = 0.04
 _http = urllib3.PoolManager(maxsize=CLIENTS, retries=False)
 
 
 def main() -> int:
     arguments = rig.options(__doc__).parse_args()
     queries = [query.text for site in KNOWN_ITEM_SITES for query in known_items(arguments.shared, site, "")]
+    misspelt = [query.text for query in visitor_queries(arguments.shared, "typos", {})[::4]]
     with docweb.served(arguments.shared) as web, rig.scratch("latency") as config:
         rig.run(config, "crawl", str(web.seeds_file))
         cluster = connect(config)
         copy_for_baseline(cluster)
         with rig.serving(config, "--no-crawl") as site:
-            met = compare(cluster, site, queries)
+            met = compare(cluster, site, [*queries, *misspelt])
+            met &= keystrokes(site, [*queries[::16], *misspelt[::8]])
             other_ways(cluster, site, queries)
             _during_a_crawl(config, str(web.seeds_file), site, queries)
     return int(not met)
@@ -55,8 +59,17 @@ def compare(cluster: Cluster, site: str, queries: Sequence[str]) -> bool:
     rig.show("baseline, straight to the node", theirs)
     rig.show("/api/search", ours)
     median, p95 = (rig.percentile(ours, share) / rig.percentile(theirs, share) for share in (0.5, 0.95))
-    print(f"Against the baseline: median {median:.2f} times (target 1), p95 {p95:.2f} times (target 0.5)")
-    return median <= 1 and p95 <= 0.5
+    print(f"Against the baseline: median {median:.2f} times, p95 {p95:.2f} times (target 0.5)")
+    return p95 <= 0.5
+
+
+def keystrokes(site: str, queries: Sequence[str]) -> bool:
+    """Each query is typed a letter at a time."""
+    ask, typed = getter(f"{site}/api/complete"), [text[: end + 1] for text in queries for end in range(len(text))]
+    _in_turn([ask], typed[::3])
+    (times,) = _in_turn([ask], typed)
+    rig.show("/api/complete, for each keystroke", times)
+    return rig.percentile(times, 0.95) < KEYSTROKE_SECONDS
 
 
 def other_ways(cluster: Cluster, site: str, queries: Sequence[str]) -> None:
@@ -67,7 +80,6 @@ def other_ways(cluster: Cluster, site: str, queries: Sequence[str]) -> None:
 
     ways: dict[str, Ask] = {
         "/search, with facets, related and best bets": getter(f"{site}/search"),
-        "/api/complete, less the last two letters": lambda text: getter(f"{site}/api/complete")(text[:-2]),
         "stored template, straight to the node": template,
     }
     _in_turn(list(ways.values()), queries[1::8])

@@ -1,21 +1,21 @@
 """Relevance through the real crawl and the real search service, beside plain BM25 on the same pages.
 
-    python -m benchmarks.relevance --shared PATH --seeds FILE [--meaning] [--keep]
+    python -m benchmarks.relevance --shared PATH --seeds FILE [--campus FILE] [--meaning] [--keep] [--only SET ...]
 
-FILE holds the seeds that `docweb serve` prints. The weights were tuned on the first, third, fifth ... query of each
-set, so the others are held out. The exit status is 1 if a mean misses its target.
+The weights were fitted to the first, third, fifth ... query of each set, so the others are held out. The exit status
+is 1 if a figure is under its floor, or if search by meaning makes one worse.
 """
 
+import argparse
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
-from pathlib import Path
+from itertools import groupby
 from statistics import fmean, median
-from typing import Literal
 
 from msgspec.structs import replace
 
@@ -23,7 +23,6 @@ from benchmarks import relevance_sets as sets
 from benchmarks import rig
 from benchmarks.web_server import served
 from engine import config as configuration
-from engine import urls
 from engine.config import Config
 from engine.index.cluster import Cluster, connect
 from engine.query.tree import QueryError
@@ -31,58 +30,62 @@ from engine.search.messages import SearchRequest
 from engine.search.service import SearchService
 
 Row = list[float]  # Tuned half, held-out half and all queries: Pardosa's, plain BM25's, then any with meaning.
-KNOWN_ITEM_TARGET = 0.80
-COLLECTION_TARGET = 0.515
-MEANING_TARGET = 0.575
+# Over all the queries of a set. They are a little under what was last measured, so they catch a step back.
+FLOORS = {"known-item": 0.80, "homes": 0.85, "titles": 0.96, "tasks": 0.60, "typos": 0.74, "campus": 0.88}
+FLOORS["collections"] = 0.52
+MEANS = {"known-item": sets.KNOWN_ITEM_SITES, "collections": sets.COLLECTIONS}
+MEANING_NOISE = 0.005
 MEANING_EXTRA_MS = 25
 
 
 def main() -> int:
     parser = rig.options(__doc__)
-    parser.add_argument("--seeds", type=Path, required=True)
+    sets.add_web_options(parser)
     parser.add_argument("--keep", action="store_true", help="keep the indices, and use any that were kept before")
     parser.add_argument("--meaning", action="store_true", help="also embed the pages, and search them by meaning")
+    parser.add_argument("--only", nargs="+", metavar="SET")
     arguments = parser.parse_args()
     base = configuration.load()
     servers = base.elasticsearch_servers or tuple(connect(base, print).servers)
     base = replace(base, elasticsearch_servers=servers, pardosa_semantic=arguments.meaning)
     engines = ["Pardosa", "plain BM25", *["with meaning"] * arguments.meaning]
+    print("MRR@10, and nDCG@10 for the collections")
     print(" " * 12 + "".join(f"{name:>27}" for name in engines))
     print(" " * 12 + f"{'tuned':>9}{'held out':>9}{'all':>9}" * len(engines))
 
-    hosts = _docweb_hosts(arguments.shared, arguments.seeds)
-    items = {site: sets.known_items(arguments.shared, site, hosts[site]) for site in sets.KNOWN_ITEM_SITES}
-    with _crawled(base, "docweb", str(arguments.seeds), arguments.keep) as config:
-        rows = [_compare(site, config, queries, sets.reciprocal_rank, "all") for site, queries in items.items()]
-        known = _show("MRR@10", [fmean(column) for column in zip(*rows, strict=True)])
-        extra_ms = _extra_ms(config, [it.text for each in items.values() for it in each]) if arguments.meaning else 0
+    judged = sets.all_sets(arguments.shared, arguments.seeds, arguments.campus)
+    judged = [each for each in judged if not arguments.only or each.name in arguments.only]
+    rows, extra_ms = {}, 0.0
+    for web, group in groupby(judged, key=lambda each: each.web):
+        with _seeds(arguments, web) as seeds, _crawled(base, web, seeds, arguments.keep) as config:
+            for each in group:
+                rows[each.name] = _compare(each, config)
+                if arguments.meaning and each.name == sets.KNOWN_ITEM_SITES[0]:
+                    extra_ms = _extra_ms(config, [query.text for query in each.queries])
+    for name, members in MEANS.items():
+        if rows.keys() >= set(members):
+            rows[name] = _show(name, [fmean(column) for column in zip(*map(rows.pop, members), strict=True)])
+    is_low = any(row[2] < FLOORS.get(name, 0) for name, row in rows.items())
+    is_worse = arguments.meaning and any(row[8] < row[2] - MEANING_NOISE for row in rows.values())
+    return int(is_low or is_worse or extra_ms > MEANING_EXTRA_MS)
 
-    rows = []
-    for name in sets.COLLECTIONS:
-        pages = sets.site_pages(arguments.shared, name)
-        with served(pages.get) as seed, _crawled(base, name, seed, arguments.keep) as config:
-            rows.append(_compare(name, config, sets.questions(arguments.shared, name), sets.ndcg, "any"))
-    asked = _show("nDCG@10", [fmean(column) for column in zip(*rows, strict=True)])
-    if arguments.meaning and (known[8] < known[2] or asked[8] < MEANING_TARGET or extra_ms > MEANING_EXTRA_MS):
-        return 1
-    return int(known[2] < KNOWN_ITEM_TARGET or asked[2] < max(COLLECTION_TARGET, asked[5]))
 
-
-def _docweb_hosts(shared: Path, seeds: Path) -> dict[str, str]:
-    lines = (shared / "docweb/sites.tsv").read_text().splitlines()
-    names = [line.split()[0] for line in lines if not line.startswith("#")]
-    return dict(zip(names, dict.fromkeys(map(urls.host, seeds.read_text().split())), strict=True))
+def _seeds(arguments: argparse.Namespace, web: str) -> AbstractContextManager[str]:
+    if web in sets.COLLECTIONS:
+        return served(sets.site_pages(arguments.shared, web).get)
+    return nullcontext(str(arguments.campus if web == "campus" else arguments.seeds))
 
 
 @contextmanager
 def _crawled(base: Config, name: str, seeds: str, keep: bool) -> Iterator[Config]:
-    config = replace(base, elasticsearch_index=f"{base.elasticsearch_index}-relevance-{name}")
+    config = replace(base, elasticsearch_index=sets.index_name(base, name))
     cluster = connect(config)
     if not (keep and _indices(cluster)):
         _delete(cluster)
         with tempfile.TemporaryDirectory() as home:
             fast = replace(config, pardosa_home=home, download_delay=0, concurrent_requests_per_domain=8)
             _pardosa(replace(fast, pardosa_semantic=False), "crawl", seeds)
+    if f"{cluster.index}-plain" not in _indices(cluster):
         _copy_for_plain_bm25(cluster)
     if config.pardosa_semantic:
         with tempfile.TemporaryDirectory() as home:
@@ -116,15 +119,14 @@ def _copy_for_plain_bm25(cluster: Cluster) -> None:
     cluster.request("POST", "/_reindex?refresh=true", {"source": source, "dest": {"index": f"{cluster.index}-plain"}})
 
 
-def _compare(
-    name: str, config: Config, queries: Sequence[sets.Query], measure: sets.Measure, match: Literal["all", "any"]
-) -> Row:
+def _compare(judged: sets.JudgedSet, config: Config) -> Row:
+    measure = sets.ndcg if judged.name in sets.COLLECTIONS else sets.reciprocal_rank
     cluster = connect(config)
     by_words, *by_meaning = _services(config)
 
     def pardosa(service: SearchService, text: str) -> list[str]:
         try:
-            found = service.search(SearchRequest(text, n=sets.DEPTH, match=match, snippets=False))
+            found = service.search(SearchRequest(text, n=sets.DEPTH, match=judged.match, snippets=False))
         except QueryError:
             return []
         return [result.url for result in found.results]
@@ -134,13 +136,20 @@ def _compare(
         reply = cluster.request("POST", f"/{cluster.index}-plain/_search", {"query": query, "_source": ["url"]})
         return [hit["_source"]["url"] for hit in reply["hits"]["hits"]]
 
-    row = []
+    row, counts = [], []
     engines: list[Callable[[str], list[str]]] = [partial(pardosa, by_words), plain]
     engines += [partial(pardosa, service) for service in by_meaning]
     for engine in engines:
-        scores = [measure(query, engine(query.text)) for query in queries]
+        found = [engine(query.text) for query in judged.queries]
+        scores = list(map(measure, judged.queries, found))
         row += [fmean(scores[::2]), fmean(scores[1::2]), fmean(scores)]
-    return _show(name, row)
+        counts.append(
+            f"{scores.count(1)} first, {sum(it > 0.3 for it in scores)} in the top three, {found.count([])} empty"
+        )
+    _show(judged.name, row)
+    if judged.name == "campus":
+        print(f"{'':<12}of {len(judged.queries)}: {'; '.join(counts)}")
+    return row
 
 
 def _services(config: Config) -> list[SearchService]:

@@ -29,6 +29,7 @@ def search_arguments(parser: argparse.ArgumentParser) -> None:
     option("--any", action="store_true", help="rank pages that have any of the words")
     option("--sort", choices=["relevance", "date"], default="relevance")
     option("--match-case", action="store_true", default=None, help="a capitalised word matches only that case")
+    option("--as-typed", action="store_true", help="never correct the spelling")
     option("--linked", action="store_const", const="include", default="exclude", help="add URLs that were not visited")
     option("--only-linked", action="store_const", const="only", dest="linked", help="search only those URLs")
     option("--verbose", action="store_true", help="add each page's outline, weighty words and first lines")
@@ -50,6 +51,7 @@ def run_search(arguments: argparse.Namespace, config: Config) -> int:
         fields=(*arguments.fields.replace(",", " ").split(), *(_VERBOSE_FIELDS if arguments.verbose else ())),
         linked=arguments.linked,
         match_case=arguments.match_case,
+        correct=not arguments.as_typed,
         snippets=not arguments.terse,
         facets=arguments.facets,
         related=arguments.related,
@@ -88,7 +90,7 @@ def complete_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run_complete(arguments: argparse.Namespace, config: Config) -> int:
     service = SearchService(connect(config, note), config, show_private=True)
-    for completion in service.complete(" ".join(arguments.text), arguments.n):
+    for completion in service.complete(" ".join(arguments.text), arguments.n, with_pages=False).completions:
         print(plain(completion))
     return 0
 
@@ -111,7 +113,9 @@ def show(found: Results, arguments: argparse.Namespace, first: int = 1) -> None:
         return
     for remark in found.notes:
         note(remark.message + ("" if remark.position is None else f" (character {remark.position + 1})"))
-    if found.did_you_mean:
+    if found.corrected:
+        note(f"Showing results for: {found.corrected} (--as-typed searches for what you typed)")
+    elif found.did_you_mean:
         note(f"Did you mean: {found.did_you_mean}")
     if not arguments.terse or not found.results:
         shown = f", showing {first} to {first + len(found.results) - 1}" if 0 < len(found.results) < found.total else ""
@@ -136,7 +140,8 @@ def _full(number: int, result: Result) -> list[str]:
     facts = [f"score {result.score}"]
     if result.size is not None:
         facts += [f"{max(1, round(result.size / 1000)):,} kB", (result.date or "")[:10]]
-    lines = [plain(result.url), _marked(result.snippet, result.highlights), " · ".join(facts)]
+    section = plain(f"in {result.section.title}: {result.section.url}") if result.section else ""
+    lines = [plain(result.url), section, _marked(result.snippet, result.highlights), " · ".join(filter(None, facts))]
     lines += [plain(f"also at {', '.join(result.duplicates)}")] if result.duplicates else []
     return [f"\n{number}. {title}{_tags(result)}", *(_INDENT + line for line in lines if line)]
 

@@ -5,17 +5,14 @@ import unicodedata
 from functools import cache
 from itertools import groupby, pairwise
 
+import jellyfish
+
 from engine.query.fields import MAPPING
 
 WITHOUT_STOP_WORDS = "stem_without_stop_words"
-# Lucene's English list, which that analyzer drops.
-STOP_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        "a an and are as at be but by for if in into is it no not of on or such that the their then there these they "
-        "this to was will with",
-    )
-)
+# The little words of an English question, which that analyzer drops.
+STOP_WORDS = frozenset(MAPPING["settings"]["analysis"]["filter"]["little_words"]["stopwords"])
+LONG_QUERY: int = MAPPING["settings"]["analysis"]["filter"]["four_words"]["min_shingle_size"]  # Words.
 JOINERS = "\u200c\u200d"  # They shape the letters beside them, so they stay in the text, and the index drops them.
 # Persian and Urdu letters, and the Arabic ones that the index has for them.
 ARABIC_FORMS = {"ی": "ي", "ى": "ي", "ے": "ي", "ک": "ك", "ہ": "ه"}
@@ -79,3 +76,9 @@ def fold(word: str) -> str:
         return word.lower()
     letters = unicodedata.normalize("NFKD", word).casefold().translate(_UNDECOMPOSED)
     return unicodedata.normalize("NFC", "".join(c for c in letters if not unicodedata.combining(c)))
+
+
+def sound(word: str) -> str:
+    """A key that names share if they sound alike in English. It is empty for other scripts."""
+    folded = fold(word)
+    return jellyfish.metaphone(folded) if folded.isascii() and folded.isalpha() else ""

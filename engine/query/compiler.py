@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from engine.query import analysis, filters
 from engine.query.dsl import Json, all_of, any_of, multi_match, none_of
 from engine.query.fields import PAGE_FIELDS, STEMMED_SECTIONS
+from engine.query.forgiving import is_little
 from engine.query.proximity import Analyse, Vocabulary, positional, stems_in_section
-from engine.query.tree import And, Filter, Group, Near, Node, Not, Or, Required, Term, is_plain, wanted_terms
+from engine.query.tree import And, AtLeast, Filter, Group, Near, Node, Not, Or, Required, Term, is_plain, wanted_terms
 
 
 @dataclass(frozen=True)
@@ -17,16 +18,21 @@ class Compiler:
     match_case: bool = False
     vocabulary: Vocabulary = field(default_factory=dict)
     analyse: Analyse | None = None
+    menus: bool = False  # Whether plain words match in menus too. Other terms always do.
+    negated: bool = False
 
     def compile(self, node: Node) -> Json:
         match node:
             case Filter():
-                return filters.clause(node)
+                return filters.clause(node, copies=not self.negated)
             case Term() | Near():
                 found = self._near(node) if isinstance(node, Near) else self._term(node)
                 return all_of([found, _capitals(node)]) if self.match_case else found
             case Not((child,)):
-                return none_of(self.compile(child))
+                return none_of(replace(self, negated=not self.negated).compile(child))
+            case AtLeast(children, count):
+                enough = {"should": [self.compile(child) for child in children], "minimum_should_match": count}
+                return {"bool": enough} if count else {"match_all": {}}
             case Or(children):
                 return any_of([self.compile(child) for child in children])
             case Group(children) if self.match_any:
@@ -39,7 +45,7 @@ class Compiler:
         clauses = [self.compile(part) for part in parts if part not in optional]
         if optional and not any(isinstance(part, Required) and any(wanted_terms(part)) for part in parts):
             choices = [piece for part in optional for piece in loosened(part)]
-            choices = [part for part in choices if not _is_stop_word(part)] or choices
+            choices = [part for part in choices if not is_little(part)] or choices
             distinct = {(part.text if isinstance(part, Term) and is_plain(part) else part): part for part in choices}
             clauses.append(any_of([self.compile(part) for part in distinct.values()]))
         return all_of(clauses)
@@ -49,6 +55,8 @@ class Compiler:
 
     def _term(self, term: Term) -> Json:
         exact = [term.field] if term.field else PAGE_FIELDS
+        if term.loose and not self.menus:
+            exact = [*(name for name in PAGE_FIELDS if name != "boilerplate"), "asides"]
         if term.kind == "prefix":
             if len(analysis.exact_split(term.text)) > 1:
                 return positional(term, (), self.vocabulary)
@@ -64,6 +72,11 @@ class Compiler:
             # An identifier has no endings, but it may be the start of a longer one.
             spellings = dict.fromkeys([term.text, " ".join(analysis.exact_split(term.text)).removesuffix("_") + "_"])
             return any_of([multi_match("phrase", text, exact) for text in spellings])
+        if term.loose:
+            fields = plain_fields(self.languages, menus=self.menus)
+            # These have no positions, and so take no phrase.
+            fields += ["years", "compounds"] if len(analysis.exact_split(term.text)) == 1 else []
+            return any_of([multi_match("phrase", text, fields) for text in analysis.with_particles(term.text)])
         return any_of([self._stemmed(text, term.field) for text in analysis.with_particles(term.text)])
 
     def _stemmed(self, text: str, section: str | None) -> Json:
@@ -80,17 +93,15 @@ def stem_fields(languages: Sequence[str]) -> list[str]:
     return [*(f"{name}.stem" for name in PAGE_FIELDS), *(f"stems.{language}" for language in languages)]
 
 
+def plain_fields(languages: Sequence[str], *, menus: bool) -> list[str]:
+    return [*(name for name in stem_fields(languages) if menus or name != "boilerplate.stem"), "asides", "joined"]
+
+
 def loosened(part: Node) -> list[Node]:
     """Where any word may match, a run of text without spaces stands for each of its pairs of characters."""
     if not isinstance(part, Term) or part.kind != "word":
         return [part]
     return [replace(part, text=piece) for piece in analysis.pieces(part.text)]
-
-
-def _is_stop_word(node: Node) -> bool:
-    return (
-        isinstance(node, Term) and is_plain(node) and " ".join(analysis.split(node.text)).lower() in analysis.STOP_WORDS
-    )
 
 
 def _capitals(node: Node) -> Json:

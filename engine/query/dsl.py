@@ -9,6 +9,7 @@ from engine.query import analysis
 Json = dict[str, Any]
 MAX_CLAUSES = 1000  # Servers refuse a query of more than 1,024 unless they are told otherwise.
 MAX_LEVELS = 30  # Of queries within queries. Elasticsearch's indices.query.bool.max_nested_depth.
+_INFLECTIONS = 7  # The most terms that the analyzer of that name makes of a word.
 _INNER_QUERIES = {
     "bool": ("must", "filter", "should", "must_not"),
     "dis_max": ("queries",),
@@ -68,11 +69,18 @@ def clause_count(query: Json) -> int:
         case "constant_score":
             return clause_count(body["filter"])
         case "function_score":
-            return clause_count(body["query"]) + 2 * len(body["functions"])
+            filters = (function["filter"] for function in body["functions"] if "filter" in function)
+            return clause_count(body["query"]) + sum(map(clause_count, filters)) + len(body["functions"])
         case "multi_match":
             dropped = analysis.STOP_WORDS if body.get("analyzer") == analysis.WITHOUT_STOP_WORDS else ()
             terms = [word for word in analysis.split(body["query"]) if word.lower() not in dropped]
-            return len(body["fields"]) * (1 if body["type"] == "phrase" else len(terms) or 1)
+            forms = _INFLECTIONS if body.get("analyzer") == "inflections" else 1
+            return len(body["fields"]) * forms * (1 if body["type"] == "phrase" else len(terms) or 1)
+        case "match":
+            return len(analysis.split(*body.values())) or 1
+        case "prefix":
+            (start,) = body.values()
+            return int(start["rewrite"].rpartition("_")[2]) if isinstance(start, dict) else 1
         case "intervals":
             return sum(_interval_ways(*body.values()))
         case "span_near" | "span_or":

@@ -1,7 +1,7 @@
 """Fields that take a value, not words: `site:`, `host:`, `link:`, `type:`, `lang:`, `after:` and `before:`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from functools import partial
 
@@ -29,11 +29,32 @@ CONTENT_TYPES = {
 _MAX_PREFIX = 900  # Lucene builds no automaton for a prefix much longer.
 
 
-def clause(node: Filter) -> Json:
+def clause(node: Filter, *, copies: bool = True) -> Json:
+    """With `copies`, a page is also on every site that holds a copy of it."""
     try:
-        return FILTERS[node.name](node.value)
+        own = FILTERS[node.name](node.value)
     except ValueError as error:
         raise QueryError(f"{node.name}: takes {error}", node.start) from None
+    return (
+        any_of([own, _PLACES[node.name](node.value, "duplicates", "copy_hosts")])
+        if copies and node.name in _PLACES
+        else own
+    )
+
+
+def chosen_address(places: Iterable[Filter], addresses: Sequence[str]) -> str:
+    """Of a page's URL and those of its copies, the first that is on a site that the query names."""
+    places = [place for place in places if place.name in _PLACES]
+    return next((url for url in addresses if any(_holds(place, url) for place in places)), addresses[0])
+
+
+def _holds(place: Filter, url: str) -> bool:
+    starts = _addresses(place.value.removesuffix("*") if place.name == "site" else place.value)
+    if place.name == "host":
+        return urls.host(url) == urls.host(starts[0])
+    if _is_bare_host(starts[0]):
+        return f".{urls.host(url)}".endswith(f".{urls.host(starts[0])}")
+    return url.startswith(tuple(starts))
 
 
 def spellings(typed: str) -> list[str]:
@@ -63,13 +84,17 @@ def _starts_with(field: str, prefixes: list[str]) -> Json:
     return any_of([{"prefix": {field: prefix}} for prefix in prefixes])
 
 
-def _site(value: str) -> Json:
+def _site(value: str, url_field: str = "url", host_field: str = "host") -> Json:
     if re.fullmatch(r"[0-9.]+", value) and value.count(".") != 3:
         raise ValueError("a whole IP address")
     addresses = _addresses(value.removesuffix("*"))
     if _is_bare_host(addresses[0]):
-        return {"term": {"host.domains": urls.host(addresses[0])}}
-    return any_of([_starts_with(field, addresses) for field in ("url", "duplicates")])
+        return {"term": {f"{host_field}.domains": urls.host(addresses[0])}}
+    return _starts_with(url_field, addresses)
+
+
+def _host(value: str, _: str = "url", host_field: str = "host") -> Json:
+    return {"term": {host_field: urls.host(_addresses(value)[0])}}
 
 
 def _link(value: str) -> Json:
@@ -105,9 +130,10 @@ def _dated(bound: str, value: str) -> Json:
     return {"range": {"date": {bound: f"{first_day.isoformat()}T00:00:00Z"}}}
 
 
+_PLACES: dict[str, Callable[[str, str, str], Json]] = {"site": _site, "host": _host}
 FILTERS: dict[str, Callable[[str], Json]] = {
     "site": _site,
-    "host": lambda value: {"term": {"host": urls.host(_addresses(value)[0])}},
+    "host": _host,
     "link": _link,
     "type": _type,
     "lang": _language,

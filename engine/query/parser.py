@@ -50,6 +50,9 @@ _TOKEN = re.compile(
 )
 # Controls are spaces, and so are lone surrogates, which no server takes. Each swap keeps the positions.
 _BLANKS = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff\ufeff]")
+_SPACED_FIELD = re.compile(rf"\b(?:{'|'.join([*TEXT_FIELDS, *FILTERS])}):\s", re.IGNORECASE)
+_TITLE_SYNTAX = re.compile(r"(?<!\S)(?:(?:AND|OR|NOT|NEAR|FOLLOWED)(?!\S)|-+\w)")
+_LONGEST_TITLE = 300
 _HEBREW_ABBREVIATION = re.compile(r'(?<=[א-ת])"(?=[א-ת])')
 MAX_DEPTH = 20
 MAX_CHAIN = 8
@@ -69,12 +72,21 @@ class Token(NamedTuple):
 
 
 def tokens(query: str, notes: list[Note]) -> Iterator[Token]:
-    if len(query) > MAX_LENGTH:
-        raise QueryError(f"a query takes up to {MAX_LENGTH:,} characters", MAX_LENGTH)
-    query = _HEBREW_ABBREVIATION.sub("״", _BLANKS.sub(" ", query)).replace("（", "(").replace("）", ")")
+    query = _HEBREW_ABBREVIATION.sub("״", _BLANKS.sub(" ", _within_limit(query))).replace("（", "(").replace("）", ")")
     for found in _TOKEN.finditer(query):
         kind, text, number = _read(found, notes)
         yield Token(kind, analysis.composed(text), found.start(), found.end(), number)
+
+
+def _words(query: str) -> Iterator[Token]:
+    for word in re.finditer(r"[^\s*]+", _BLANKS.sub(" ", _within_limit(query))):
+        yield Token("word", analysis.composed(word[0]), *word.span())
+
+
+def _within_limit(query: str) -> str:
+    if len(query) > MAX_LENGTH:
+        raise QueryError(f"a query takes up to {MAX_LENGTH:,} characters", MAX_LENGTH)
+    return query
 
 
 def _read(found: re.Match[str], notes: list[Note]) -> tuple[str, str, float]:
@@ -104,9 +116,26 @@ def _read(found: re.Match[str], notes: list[Note]) -> tuple[str, str, float]:
     return text.replace("−", "-"), text, 0
 
 
-def parse(query: str) -> Parsed:
+def has_spaced_field(query: str) -> bool:
+    """As in "Blood type: a primer"."""
+    return bool(_SPACED_FIELD.search(query))
+
+
+def looks_like_prose(query: str) -> bool:
+    """Whether its syntax could be the punctuation or the emphasis of a title."""
+    return len(query) <= _LONGEST_TITLE and (has_spaced_field(query) or bool(_TITLE_SYNTAX.search(query)))
+
+
+def as_compared(text: str) -> str:
+    """Without case and accents, except in operators."""
+    words = (word if _TITLE_SYNTAX.search(f" {word} ") else analysis.fold(word) for word in text.split())
+    return f" {' '.join(words)} "
+
+
+def parse(query: str, *, operators: bool = True) -> Parsed:
+    """Without `operators`, every stretch between spaces is a word."""
     notes: list[Note] = []
-    tree = _Parser(deque(tokens(query, notes)), notes).group()
+    tree = _Parser(deque(tokens(query, notes) if operators else _words(query)), notes).group()
     if not tree.children:
         raise QueryError("type a word to search for")
     if not any(wanted_terms(tree)) and not any(isinstance(node, Filter) for node in walk(tree)):

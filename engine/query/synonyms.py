@@ -73,6 +73,7 @@ class Synonyms:
             return None
         kept = typed in meanings
         weight = terms[0].weight * (SYNONYM_WEIGHT if kept else 1)
-        others = [replace(terms[0], text=text, weight=weight) for found, text in meanings.items() if found != typed]
+        texts = [text for found, text in meanings.items() if found != typed]
+        others = [replace(terms[0], text=text, weight=weight, alternative=kept) for text in texts]
         original = terms[0] if len(terms) == 1 else Group(tuple(terms))
         return Or((original, *others) if kept else tuple(others))

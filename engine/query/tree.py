@@ -32,6 +32,8 @@ class Term:
     weight: float = 1.0
     start: int = 0
     end: int = 0
+    loose: bool = False  # A plain word, which `forgiving` lets match other spellings.
+    alternative: bool = False  # A synonym or another spelling of a word that was typed.
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,15 @@ class Group:
     children: tuple["Node", ...]
 
 
-Node = Term | Filter | Near | And | Or | Not | Required | Group
+@dataclass(frozen=True)
+class AtLeast:
+    """So many of the parts must match. No query is parsed to this: `forgiving` makes it."""
+
+    children: tuple["Node", ...]
+    count: int
+
+
+Node = Term | Filter | Near | And | Or | Not | Required | Group | AtLeast
 
 
 class Parsed(NamedTuple):
@@ -101,6 +111,14 @@ def wanted_terms(node: Node, negated: bool = False) -> Iterator[Term]:
     elif not isinstance(node, Filter):
         for child in node.children:
             yield from wanted_terms(child, negated != isinstance(node, Not))
+
+
+def wanted_filters(node: Node) -> Iterator[Filter]:
+    if isinstance(node, Filter):
+        yield node
+    elif not isinstance(node, Term | Not):
+        for child in node.children:
+            yield from wanted_filters(child)
 
 
 def with_children(node: Node, change: Callable[[Node], Node]) -> Node:

@@ -1,11 +1,11 @@
-"""What the results suggest: words to narrow them by, the pages that they link to, and pages like them."""
+"""What the results suggest: words to narrow them by, the pages that they link to, and pages that are like them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from engine import urls
 from engine.query import analysis, filters
-from engine.query.dsl import Json, none_of
+from engine.query.dsl import Json, all_of, multi_match, none_of
 from engine.query.tree import Term
 from engine.search.pages import Pages, addresses
 from engine.search.ranking import JUNK
@@ -13,12 +13,30 @@ from engine.search.results import VOTERS
 from engine.search.snippets import stems
 
 FEW_RESULTS = 15
+FIRST_SCREEN = 10
+_CROWD = 5
 _SAMPLE = 30
 _RELATED = 8
 _CANDIDATES = 200
 _BEST_BETS = 3
 _SIMILARITY_WORDS = 40
 _TITLE_LENGTH = 200
+
+
+def crowding(hits: Sequence[Json]) -> Json | None:
+    """If near-identical pages crowd the first screen: a filter for all of their kind but the best two."""
+    groups: list[tuple[set[str], list[str]]] = []
+    for hit in hits[:FIRST_SCREEN]:
+        keys = set((hit.get("_source") or hit["fields"]).get("families", ()))
+        if group := next((group for group in groups if group[0] & keys), None):
+            group[0].update(keys)
+            group[1].append(hit["_id"])
+        else:
+            groups.append((keys, [hit["_id"]]))
+    if not (crowds := [group for group in groups if len(group[1]) >= _CROWD]):
+        return None
+    alike = {"terms": {"families": sorted(key for keys, _ in crowds for key in keys)}}
+    return all_of([alike, none_of({"ids": {"values": [page for _, ids in crowds for page in ids[:2]]}})])
 
 
 def related_aggregation(shared_by: int = 3) -> Json:
@@ -57,8 +75,8 @@ def similar_to(hit: Json, *, loosely: bool = False) -> Json:
     return {"bool": {"should": shared, "minimum_should_match": needed, "must_not": others}}
 
 
-def best_bets(pages: Pages, hits: Sequence[Json], conditions: Sequence[Json]) -> list[Json]:
-    """Pages that several top results link to. Those in a menu lose out, as most of their links come from elsewhere."""
+def best_bets(pages: Pages, hits: Sequence[Json], matching: Json, terms: Iterable[Term]) -> list[Json]:
+    """Pages about the query that several top results link to, and few other pages do."""
     voters = [hit | {"_source": hit["voter"]} if "voter" in hit else hit for hit in hits[:VOTERS]]
     sources = [hit["_source"] for hit in pages.read(voters, ["links"])]
     votes = Counter(link for page in sources for link in set(page.get("links", ())) - {page["url"]})
@@ -72,7 +90,11 @@ def best_bets(pages: Pages, hits: Sequence[Json], conditions: Sequence[Json]) ->
         for (link, count), bucket in zip(candidates.items(), buckets, strict=True)
     }
     leaders = sorted(merit, key=merit.__getitem__, reverse=True)[: 5 * _BEST_BETS]
-    query = {"bool": {"filter": [filters.at_address(leaders), none_of(*JUNK), *conditions]}}
+    text = " ".join(term.text for term in terms if not term.alternative)
+    options = {"analyzer": analysis.WITHOUT_STOP_WORDS, "operator": "and"}
+    is_about = multi_match("best_fields", text, ["name_words", "anchors.stem"], **options)
+    unfit = none_of(*JUNK, {"terms": {"kind": ["list", "article"]}})
+    query = {"bool": {"filter": [filters.at_address(leaders), unfit, matching, *[is_about] * bool(text)]}}
     found = pages.search_unread({"query": query, "size": len(leaders)})["hits"]["hits"]
     for hit in found:
         hit["_score"] = max(merit.get(url, 0) for url in addresses(hit))

@@ -17,6 +17,7 @@ class Weights(NamedTuple):
 
 # Where pages have every word, the words say most. Where any word will do, they say far less.
 FOR_ALL_WORDS = Weights(query=0.2, leaders=0, peers=0)
+FOR_A_QUESTION = Weights(query=1.6, leaders=0, peers=0)
 FOR_ANY_WORD = Weights(query=1.3, leaders=0.6, peers=1.3)
 _LEADERS = 3
 _PEERS = 5
@@ -30,9 +31,8 @@ class Ranked(NamedTuple):
     points: dict[str, float]  # The parts of the score that are not for words.
 
 
-def ranked(scores: dict[str, float], junk: set[str], similarity: Similarity, *, any_word: bool) -> list[Ranked]:
+def ranked(scores: dict[str, float], junk: set[str], similarity: Similarity, weights: Weights) -> list[Ranked]:
     """`scores` are by words, best first. Junk neither gains points nor gives any."""
-    weights = FOR_ANY_WORD if any_word else FOR_ALL_WORDS
     unit = max(*scores.values(), _LEAST_UNIT)
     sound = [page for page in scores if page not in junk]
     embedded, to_query, centres = similarity.of(sound)

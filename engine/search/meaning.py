@@ -29,11 +29,7 @@ class Sense(NamedTuple):
     similarity: "Similarity"
     conditions: list[Json]  # The question's exact parts, compiled.
     any_word: bool
-
-
-class Blend(NamedTuple):
-    reply: Json  # As the server's own. A hit's `points` are the parts of its score that are not for words.
-    by_meaning_alone: bool  # It has pages, but none that matches by its words.
+    is_long: bool
 
 
 def question(tree: Group, *, match_case: bool) -> Question | None:
@@ -66,8 +62,11 @@ def neighbours(pages: Pages, similarity: "Similarity", conditions: Sequence[Json
     return dict(sorted(zip(found.pages, found.similarity.tolist(), strict=True), key=lambda item: -item[1]))
 
 
-def blended(pages: Pages, body: Json, matching: Json, sense: Sense, linked: str) -> Blend:
-    """Answers the request in `body`. Its totals and counts include the pages that only meaning finds."""
+def blended(pages: Pages, body: Json, sense: Sense, linked: str) -> Json:
+    """Answers the request in `body` as the server would, but with the pages that only meaning finds.
+
+    A hit's `points` are the parts of its score that are not for words.
+    """
     near = list(neighbours(pages, sense.similarity, sense.conditions, NEIGHBOURS))
     body = body | {
         "query": any_of([body["query"], {"constant_score": {"filter": _among(near), "boost": ranking.BASE}}])
@@ -79,15 +78,16 @@ def blended(pages: Pages, body: Json, matching: Json, sense: Sense, linked: str)
         reply = pages.search(head | {"size": WINDOW}, linked)
         if best := {hit["_id"]: hit for hit in reply["hits"]["hits"]}:
             joining = []
-            if sense.any_word and len(best) == WINDOW and (behind := [page for page in near if page not in best]):
+            if (
+                (sense.any_word or sense.is_long)
+                and len(best) == WINDOW
+                and (behind := [page for page in near if page not in best])
+            ):
                 these = {"bool": {"must": [body["query"]], "filter": [_among(behind)]}}
                 joining = pages.search(head | {"query": these, "size": len(behind), "aggs": {}}, linked)["hits"]["hits"]
             ranked = _ranked(best, joining, sense)
             reply["hits"] |= {"max_score": ranked[0].score, "hits": _asked_for(pages, body, ranked, linked)}
-    if not 0 < reply["hits"]["total"]["value"] <= len(near):
-        return Blend(reply, by_meaning_alone=False)
-    by_words = pages.search({"size": 0, "query": {"bool": {"filter": [matching]}}}, linked)["hits"]["total"]["value"]
-    return Blend(reply, by_meaning_alone=not by_words)
+    return reply
 
 
 def fetch(pages: Pages, scores: dict[str, float], source: Sequence[str], linked: str = "exclude") -> list[Json]:
@@ -118,7 +118,14 @@ def _ranked(best: dict[str, Json], joining: Sequence[Json], sense: Sense) -> lis
     scores = {page: hit["_score"] for page, hit in hits.items()}
     junk = {page for page, hit in hits.items() if "spam" in hit["fields"] or any(hit["fields"].get("link_farm", ()))}
     lowest = min(scores[page] for page in best) if len(best) == WINDOW else 0
-    ranked = blending.ranked(scores, junk, sense.similarity, any_word=sense.any_word)
+    weights = (
+        blending.FOR_ANY_WORD
+        if sense.any_word
+        else blending.FOR_A_QUESTION
+        if sense.is_long
+        else blending.FOR_ALL_WORDS
+    )
+    ranked = blending.ranked(scores, junk, sense.similarity, weights)
     return [page for page in ranked if page.score >= lowest]
 
 

@@ -39,6 +39,7 @@ class SearchRequest(Struct, frozen=True):
     fields: tuple[str, ...] = ()  # Fields of the record to add to each result.
     linked: Literal["exclude", "include", "only"] = "exclude"  # URLs that are linked to, but were not visited.
     match_case: bool | None = None  # None leaves it to PARDOSA_MATCH_CASE.
+    correct: bool = True  # Whether a hopeless spelling is corrected unasked.
     snippets: bool = True
     facets: bool = False
     related: bool = False
@@ -61,6 +62,13 @@ class Explanation(Struct, frozen=True):
     factors: dict[str, float]
 
 
+class SectionLink(Struct, frozen=True):
+    """The part of a page that matches best: a heading, or a page of a PDF."""
+
+    title: str
+    url: str
+
+
 class Result(Struct, frozen=True, kw_only=True):
     url: str
     title: str
@@ -69,12 +77,13 @@ class Result(Struct, frozen=True, kw_only=True):
     highlights: list[Span]
     title_highlights: list[Span]
     size: int | None
-    date: str | None  # ISO 8601: when the page last changed, or else when it was fetched.
+    date: str | None  # ISO 8601: when the page last changed or was published, if that is known.
     content_type: str | None
     language: str | None
     duplicates: list[str]
     visited: bool
     cached: bool  # Whether `cached_copy` may show it.
+    section: SectionLink | None = None
     pinned: bool = False
     fields: dict[str, Any] = {}
     explanation: Explanation | None = None
@@ -91,6 +100,7 @@ class Results(Struct, frozen=True):
     results: list[Result]
     partial: bool = False  # No page had all the words.
     notes: tuple[Note, ...] = ()
+    corrected: str | None = None  # The query that was searched, if its spelling was changed.
     did_you_mean: str | None = None
     related: list[str] = []
     best_bets: list[Result] = []
@@ -104,6 +114,16 @@ class Results(Struct, frozen=True):
             if result["explanation"] is None:
                 del result["explanation"]
         return reply
+
+
+class PageLink(Struct, frozen=True):
+    url: str
+    title: str
+
+
+class Completions(Struct, frozen=True):
+    completions: list[str]
+    results: list[PageLink] = []  # The best few pages for the likeliest completion.
 
 
 class CachedCopy(Struct, frozen=True):

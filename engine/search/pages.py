@@ -32,7 +32,8 @@ _HITS_AT_ONCE = 25
 _BYTES_AT_ONCE = 8 * budget.MB  # That the index's largest pages may come to, if a search is to load its own hits.
 _BATCH_BYTES = 2 * budget.MB
 _BATCH_HITS = 100
-_FOR_READING = ("url", "duplicates", "preview", "source_bytes", "size", "word_count")
+_UNKNOWN_SIZE = 2**31 - 1
+_FOR_READING = ("url", "duplicates", "preview", "source_bytes", "size", "word_count", "families")
 
 
 def doc_values(*names: str) -> Json:
@@ -109,7 +110,7 @@ class Pages:
 
         They come in no set order. Let go of each, and no more than a batch is in memory.
         """
-        previewed = {"url", "duplicates", *PREVIEWED}.issuperset(fields)
+        previewed = {"url", "duplicates", "own_title", *PREVIEWED}.issuperset(fields)
         unread = []
         for number, hit in enumerate(hits, start=1):
             if "_source" in hit:
@@ -136,9 +137,9 @@ class Pages:
                 if loaded := sources.get((hit["_id"], "size" in hit["fields"])):
                     yield hit | {"_source": loaded}
 
-    def counts(self, clauses: Sequence[Json]) -> list[int]:
+    def counts(self, clauses: Sequence[Json], linked: str = "exclude") -> list[int]:
         bodies = [{"size": 0, "track_total_hits": True, "query": clause} for clause in clauses]
-        return [reply["hits"]["total"]["value"] for reply in self.search_each(bodies)] if bodies else []
+        return [reply["hits"]["total"]["value"] for reply in self.search_each(bodies, linked)] if bodies else []
 
     def one(self, url: str) -> Json:
         """The hit for a URL, or for the page that it was folded into. It is not read."""
@@ -153,6 +154,11 @@ class Pages:
         if fresh or time.monotonic() > self._survey_due:
             self._survey()
         return self._languages
+
+    def is_current(self) -> bool:
+        """False while the index has mapping version 1, whose pages have no `source_bytes`."""
+        self.languages()
+        return self._largest[0] < _UNKNOWN_SIZE
 
     def vocabulary(self, prefixes: Sequence[Term], linked: str) -> Vocabulary:
         """Both servers list a text field's words in only one place: the rewritten form of a query."""

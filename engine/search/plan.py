@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from engine.query.compiler import Compiler, stem_fields
-from engine.query.dsl import MAX_CLAUSES, MAX_LEVELS, Json, clause_count, levels
+from engine.query.analysis import WITHOUT_STOP_WORDS
+from engine.query.compiler import Compiler, plain_fields
+from engine.query.dsl import MAX_CLAUSES, MAX_LEVELS, Json, any_of, clause_count, levels
 from engine.query.proximity import is_chain
 from engine.query.tree import Group, Near, Note, QueryError, Term, is_plain, walk, wanted_terms
-from engine.search import ranking
+from engine.search.ranking import Ranking, Scorer
 
 _HEADROOM = 50  # For privacy, pins and facets.
 _LEVELS_AROUND = 8  # Four factors and the ranking's `bool` hold the matching, and privacy and meaning add theirs.
@@ -26,23 +27,23 @@ class TooManyPartsError(QueryError):
 class QueryPlan(NamedTuple):
     query: Json
     matching: Json
-    parts: ranking.Parts
+    ranking: Ranking
     compiler: Compiler  # The one whose clauses fit.
     notes: tuple[Note, ...] = ()
 
 
-def plan(tree: Group, compiler: Compiler) -> QueryPlan:
+def plan(tree: Group, compiler: Compiler, scorer: Scorer) -> QueryPlan:
     """A long query first loses the finer parts of its ranking, and a large chain then its looser matches."""
-    if fitting := _fitting(tree, tree, compiler):
+    if fitting := _fitting(tree, tree, compiler, scorer):
         return fitting
     if chain := next((node for node in walk(tree) if isinstance(node, Near) and is_chain(node)), None):
         compiler = replace(compiler, analyse=None)
-        if fitting := _fitting(tree, tree, compiler):
+        if fitting := _fitting(tree, tree, compiler, scorer):
             return fitting._replace(notes=(Note(_LARGE_CHAIN, chain.start),))
     if _is_too_deep(compiler.compile(tree)):
         place = max((term.start for term in wanted_terms(tree)), default=0)
         raise QueryError("the query nests deeper than the server takes. Use fewer brackets", place)
-    if compiler.match_any and (fitting := _long_question(tree, compiler)):
+    if compiler.match_any and (fitting := _long_question(tree, compiler, scorer)):
         return fitting
     places = [node.start for node in walk(tree) if isinstance(node, Near)] or [t.start for t in wanted_terms(tree)]
     raise TooManyPartsError("the query has more parts than the server takes. Use fewer words", max(places, default=0))
@@ -50,8 +51,19 @@ def plan(tree: Group, compiler: Compiler) -> QueryPlan:
 
 def plain_words_query(text: str, languages: Sequence[str]) -> Json:
     """The same ranking for text that only the server sees."""
-    every_word = {"query": text, "fields": stem_fields(languages), "default_operator": "and", "flags": "WHITESPACE"}
-    return ranking.scored([{"simple_query_string": every_word}], ranking.text_parts(text, languages))
+    words = {"query": text, "fields": plain_fields(languages, menus=False), "flags": "WHITESPACE"}
+    every_word = {"simple_query_string": words | {"default_operator": "and"}}
+    telling = words | {"fields": [name for name in words["fields"] if name.endswith(".stem")]}
+    most_words = {"simple_query_string": telling | {"analyzer": WITHOUT_STOP_WORDS, "minimum_should_match": "-50%"}}
+    short = Scorer(languages).of_text(text, long=False).query([every_word])
+    long = Scorer(languages).of_text(text, long=True).query([any_of([every_word, most_words])])
+    return any_of([_only_for("short_query", text, short), _only_for("long_query", text, long)])
+
+
+def _only_for(analyzer: str, text: str, query: Json) -> Json:
+    """Each of the two analyzers makes terms only of its kind of query. Without any, the server drops this branch."""
+    is_other_kind = {"match": {"families": {"query": text, "analyzer": analyzer, "zero_terms_query": "all"}}}
+    return {"bool": {"must": [query], "must_not": [is_other_kind]}}
 
 
 def mustache(body: Json) -> str:
@@ -60,14 +72,14 @@ def mustache(body: Json) -> str:
     return paging + json.dumps(body).removeprefix("{")
 
 
-def _long_question(tree: Group, compiler: Compiler) -> QueryPlan | None:
+def _long_question(tree: Group, compiler: Compiler, scorer: Scorer) -> QueryPlan | None:
     """Ranking by a word takes far fewer clauses than matching it, so only the longest words need admit a page."""
     plain = [part for part in tree.children if isinstance(part, Term) and is_plain(part)]
     for ranked in _shrinking(len(plain), 1):
         longest = sorted(plain[:ranked], key=lambda term: -len(term.text))
         asked = _without(tree, plain[ranked:])
         for matched in _shrinking(ranked, min(ranked, _LEAST_MATCHED)):
-            if fitting := _fitting(asked, _without(asked, longest[matched:]), compiler, (True,)):
+            if fitting := _fitting(asked, _without(asked, longest[matched:]), compiler, scorer._replace(lean=True)):
                 notes = [Note(_FEWER_MATCHED.format(matched))] if matched < ranked else []
                 notes += [Note(_CUT_SHORT, term.start) for term in plain[ranked : ranked + 1]]
                 return fitting._replace(notes=tuple(notes))
@@ -90,15 +102,13 @@ def _without(tree: Group, terms: Sequence[Term]) -> Group:
     return Group(tuple(part for part in tree.children if part not in dropped))
 
 
-def _fitting(
-    ranked: Group, matched: Group, compiler: Compiler, leans: Sequence[bool] = (False, True)
-) -> QueryPlan | None:
+def _fitting(ranked: Group, matched: Group, compiler: Compiler, scorer: Scorer) -> QueryPlan | None:
     matching = compiler.compile(matched)
     if _is_too_deep(matching):
         return None
-    for lean in leans:
-        parts = ranking.term_parts(wanted_terms(ranked), compiler.languages, match_any=compiler.match_any, lean=lean)
-        query = ranking.scored([matching], parts)
+    for lean in dict.fromkeys([scorer.lean, True]):
+        ranking = scorer._replace(lean=lean).of_terms(wanted_terms(ranked))
+        query = ranking.query([matching])
         if clause_count(query) <= MAX_CLAUSES - _HEADROOM:
-            return QueryPlan(query, matching, parts, compiler)
+            return QueryPlan(query, matching, ranking, compiler)
     return None

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from math import prod
+from urllib.parse import quote
 
 import msgspec
 
+from engine.index.documents import shown_title
 from engine.index.quoting import RULES, WHOLE_TEXT, Quoting
 from engine.query.dsl import Json
+from engine.query.filters import chosen_address
+from engine.query.tree import Filter
 from engine.search import budget, ranking
-from engine.search.messages import TOP_SCORE, Explanation, Result
+from engine.search.messages import TOP_SCORE, Explanation, Result, SectionLink
 from engine.search.pages import Pages, bytes_to_read, doc_values, has_preview
 from engine.search.plan import QueryPlan
 from engine.search.snippets import Marker, cut
@@ -17,7 +21,8 @@ VOTERS = 10  # So many of the first results are always read for their snippets, 
 _MORE_TEXT = 24 * budget.MB  # That is read for the snippets of the rest.
 _LARGEST_REPLY = 128 * budget.MB
 _ALWAYS = ("url", "title", "size", "date", "content_type", "language", "duplicates", "noarchive", "nosnippet")
-_FOR_SNIPPETS = ("body", "summary", "alt_text")
+_FOR_SNIPPETS = ("body", "summary", "alt_text", "headings", "sections")
+_IN_FRAGMENTS = "!$&'()*+,;=:@/?"
 _BATCH = 250
 _COST = 20_000  # Of one explanation.
 
@@ -25,7 +30,7 @@ _COST = 20_000  # Of one explanation.
 def source_fields(chosen: Sequence[str] = (), *, snippets: bool) -> list[str]:
     """With neither `chosen` nor `snippets`, these hold none of the page's text."""
     text = [*chosen, *(_FOR_SNIPPETS if snippets else ())]
-    return list(dict.fromkeys([*_ALWAYS, "max_snippet", *text, *(RULES if text else ())]))
+    return list(dict.fromkeys([*_ALWAYS, "own_title", "max_snippet", *text, *(RULES if text else ())]))
 
 
 def to_results(
@@ -37,8 +42,12 @@ def to_results(
     *,
     snippets: bool = True,
     linked: str = "exclude",
+    places: Sequence[Filter] = (),
 ) -> dict[int, Result]:
-    """By their place among the hits, in order. `best` is the raw score that counts as 1,000."""
+    """By their place among the hits, in order. `best` is the raw score that counts as 1,000.
+
+    A page with copies is shown under the address that one of `places`, the query's filters, asks for.
+    """
     if any(name in WHOLE_TEXT for name in chosen):
         _refuse_past_limit(sum(map(bytes_to_read, hits)))
     with_text, without, room = [], [], _MORE_TEXT
@@ -56,7 +65,7 @@ def to_results(
     for group, wanted in ((with_text, source_fields(chosen, snippets=True)), (without, [*fields, *fallback])):
         for hit in pages.read(group, wanted, linked):
             place, source = hit["place"], hit["_source"]
-            results[place] = _result(hit, best, marker, chosen, snippets=snippets)
+            results[place] = _result(hit, best, marker, chosen, places, snippets=snippets)
             if chosen:
                 _refuse_past_limit(held := held + len(msgspec.json.encode(results[place].fields)))
             if place < VOTERS and "links" in source:  # Best bets then need not read the page again.
@@ -71,12 +80,16 @@ def _refuse_past_limit(size: int) -> None:
         )
 
 
-def _result(hit: Json, best: float, marker: Marker, chosen: Sequence[str], *, snippets: bool) -> Result:
+def _result(
+    hit: Json, best: float, marker: Marker, chosen: Sequence[str], places: Sequence[Filter], *, snippets: bool
+) -> Result:
     source = hit["_source"]
-    language, title, quoting = source.get("language"), source.get("title", ""), Quoting(source)
-    snippet = _snippet(source, quoting, marker) if snippets and quoting.limit != 0 else ""
+    language, title, quoting = source.get("language"), shown_title(source), Quoting(source)
+    snippet, section = _snippet(source, quoting, marker) if snippets and quoting.limit != 0 else ("", None)
+    addresses = [source["url"], *source.get("duplicates", ())]
+    url = chosen_address(places, addresses)
     return Result(
-        url=source["url"],
+        url=url,
         title=title,
         score=min(TOP_SCORE, round(TOP_SCORE * hit["_score"] / best)) if best else TOP_SCORE,
         snippet=snippet,
@@ -86,26 +99,44 @@ def _result(hit: Json, best: float, marker: Marker, chosen: Sequence[str], *, sn
         date=source.get("date"),
         content_type=source.get("content_type"),
         language=language,
-        duplicates=source.get("duplicates", []),
+        duplicates=[other for other in addresses if other != url],
+        section=SectionLink(section["title"], f"{url}#{quote(section['anchor'], _IN_FRAGMENTS)}") if section else None,
         visited="size" in source,
         cached=quoting.may_copy,
         fields={name: quoting.field(name) for name in chosen},
     )
 
 
-def _snippet(source: Json, quoting: Quoting, marker: Marker) -> str:
+def _snippet(source: Json, quoting: Quoting, marker: Marker) -> tuple[str, Json | None]:
+    """The passage that answers, and the section that it is in."""
     language = source.get("language")
     if "size" not in source:
         link_text = " · ".join(dict.fromkeys(source.get("anchors", ())))
-        return marker.passage(link_text, language) or cut(link_text)
+        return marker.passage(link_text, language) or cut(link_text), None
     body = quoting.quotable("body") or source.get("opening", "")
-    if found := marker.passage(body, language, quoting.limit):
-        return found
+    headings = source.get("headings", ())
+    titles = {
+        source.get("title"),
+        source.get("own_title"),
+        *(first for first in headings[:1] if body.startswith(first)),
+    }
+    if (place := marker.best_place(body, language, set(headings), set(filter(None, titles)))) is not None:
+        line = body.count("\n", 0, place)
+        section = next((it for it in reversed(source.get("sections", ())) if it["line"] <= line), None)
+        if not section or not section["line"] or section["title"] in titles or not _may_show(section, quoting):
+            section = None
+        elif body.startswith(f"{section['title']}\n", start := body.rfind("\n", 0, place) + 1):
+            place = start + len(section["title"]) + 1  # The link to the section shows its heading.
+        return cut(body, place, quoting.limit), section
     summary = quoting.quotable("summary") or ""
     for text in (summary, "\n".join(quoting.quotable("alt_text") or ())):
         if found := marker.passage(text, language, quoting.limit):
-            return found
-    return cut(summary or body, limit=quoting.limit)
+            return found, None
+    return cut(summary or body, limit=quoting.limit), None
+
+
+def _may_show(section: Json, quoting: Quoting) -> bool:
+    return section in quoting.quotable("sections") and len(section["title"]) <= (quoting.limit or len(section["title"]))
 
 
 def explain(pages: Pages, hits: Sequence[Json], plan: QueryPlan, best: float, linked: str) -> list[Explanation]:
@@ -117,7 +148,7 @@ def explain(pages: Pages, hits: Sequence[Json], plan: QueryPlan, best: float, li
 def _explained(pages: Pages, hits: Sequence[Json], plan: QueryPlan, best: float, linked: str) -> list[Explanation]:
     budget.give_way()
     these = [{"ids": {"values": [hit["_id"] for hit in hits]}}]
-    parts, factors = plan.parts, ranking.factors()
+    parts, factors = plan.ranking
     # A page that was found by meaning alone has no points for the words that it does have.
     queries = [{"bool": {"filter": [*these, plan.matching], "should": clauses}} for clauses in parts.values()]
     queries += [

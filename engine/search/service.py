@@ -1,4 +1,4 @@
-"""The search service. A plain search is one request to the cluster, and each extra is paid for only when asked for."""
+"""The search service. A search that finds enough as it was typed is one request to the cluster."""
 
 import logging
 import random
@@ -11,41 +11,69 @@ from engine.config import Config
 from engine.index.cluster import Cluster
 from engine.index.documents import RECORD_FIELDS, from_source
 from engine.index.quoting import Quoting
-from engine.query import filters
+from engine.query import analysis, filters, forgiving
 from engine.query.compiler import Compiler, loosened
 from engine.query.dsl import Json, clause_count, none_of
 from engine.query.fields import STEMMED_LANGUAGES
-from engine.query.parser import parse
+from engine.query.parser import as_compared, has_spaced_field, looks_like_prose, parse
 from engine.query.proximity import positional_prefixes
-from engine.query.tree import Filter, Group, Not, Note, QueryError, Required, Term, is_plain, wanted_terms
-from engine.search import associations, budget, facets, meaning, ranking, suggestions
-from engine.search.messages import TOP_SCORE, CachedCopy, NotFoundError, Result, Results, SearchRequest
+from engine.query.tree import Filter, Group, Note, QueryError, Required, Term, walk, wanted_filters, wanted_terms
+from engine.search import associations, budget, completion, facets, meaning, ranking, spelling
+from engine.search.messages import (
+    TOP_SCORE,
+    CachedCopy,
+    Completions,
+    NotFoundError,
+    PageLink,
+    Result,
+    Results,
+    SearchRequest,
+)
 from engine.search.operator_files import OperatorFiles
 from engine.search.pages import Pages, bytes_to_read
 from engine.search.plan import QueryPlan, TooManyPartsError, mustache, plain_words_query, plan
+from engine.search.ranking import Scorer, is_long
 from engine.search.results import VOTERS, explain, source_fields, to_results
 from engine.search.snippets import Marker
+from engine.search.spelling import Correction, Speller
 from engine.semantic.vector_cache import VectorCache
 
 _PARTIAL = Note("No page has all of these words. These are the best partial matches.")
 _TOO_MANY_WORDS = Note("There are too many words to require them all. These are the best matches.")
 _BY_MEANING = Note("No page matches by its words. These are close in meaning.")
-_CLAUSE_COST = 8000
+_AS_WORDS = Note("This was read as plain words, not as operators.")
+_CLAUSE_COST = 4000
 _MARKING_COST = 20  # For each byte of a cached copy.
 _NEWEST_FIRST = [{"date": {"order": "desc", "unmapped_type": "date"}}, "_score"]
+_PAGES_WHILE_TYPING = 3
+
+
+class _Reading(NamedTuple):
+    """One way to take a request. A search tries others until one finds pages."""
+
+    request: SearchRequest
+    typed: Group  # With its plain words marked.
+    notes: tuple[Note, ...] = ()
+    spellings: forgiving.Spellings = {}  # noqa: RUF012
+    menus: bool = False
+    partial: bool = False
+    crowd: Json | None = None
+    with_pins: bool = True
 
 
 class _Search(NamedTuple):
-    request: SearchRequest
-    tree: Group  # With synonyms.
-    conditions: list[Json]  # Its filters and exclusions, which bind pins and best bets too.
+    reading: _Reading
+    forgiven: forgiving.Forgiven  # With synonyms and other spellings.
+    conditions: list[Json]  # Its filters and exclusions, which bind pins too.
     pinned: list[Json]
     plan: QueryPlan
 
 
-class _Found(NamedTuple):
-    results: Results
-    has_words: bool  # Whether any page was found other than by meaning alone.
+class _Answer(NamedTuple):
+    search: _Search
+    reply: Json
+    by_words: int  # How many pages were found other than by meaning alone.
+    complete: int  # How many of those lack none of the words.
 
 
 class SearchService:
@@ -68,38 +96,38 @@ class SearchService:
         self._synonyms, self._pins = files.synonyms, files.pins
 
     def search(self, request: SearchRequest) -> Results:
-        typed, notes = parse(request.query)
-        languages = self.pages.languages()
-        try:
-            found, has_words = self._run(request, typed)
-        except TooManyPartsError:
-            if request.match == "any" or not (looser := _for_partial_matches(typed)):
-                raise
-            request, typed, notes = replace(request, match="any"), looser, (*notes, _TOO_MANY_WORDS)
-            found, has_words = self._run(request, typed)
-            found = replace(found, partial=True)
-        if not has_words and languages != self.pages.languages(fresh=True):
-            found, has_words = self._run(request, typed)
-        if not has_words:
-            if request.match == "all" and (looser := _for_partial_matches(typed)):
-                found, has_words = self._run(replace(request, match="any"), looser)
-            if found.total:
-                found = replace(found, partial=True, notes=(_PARTIAL if has_words else _BY_MEANING, *found.notes))
-            better = suggestions.did_you_mean(self.pages, request.query, wanted_terms(typed))
-            found = replace(found, did_you_mean=better)
-        return replace(found, notes=(*notes, *found.notes))
+        answer, correction, is_corrected = self._resolved(self._read(request))
+        better = correction.shown if correction else None
+        return replace(self._presented(answer), did_you_mean=better, corrected=better if is_corrected else None)
 
     def request_body(self, request: SearchRequest) -> Json:
-        """What `search` sends first, for curl or Kibana."""
-        return self.pages.visible(self._body(self._prepare(request, parse(request.query).tree, with_pins=False)))
+        """The request that gives the results of `search`, without pins or meaning, for curl or Kibana."""
+        answer, *_ = self._resolved(self._read(request)._replace(with_pins=False))
+        return self.pages.visible(self._body(answer.search))
+
+    def planned(self, request: SearchRequest) -> tuple[Group, QueryPlan]:
+        """The query that `search` settles on, and its plan."""
+        search = self._resolved(self._read(request))[0].search
+        return search.forgiven.tree, search.plan
 
     def search_template(self) -> str:
         """Mustache source that ranks the plain words in `q` as `search` does. It also takes `n` and `from`."""
         query = plain_words_query("{{q}}", sorted(STEMMED_LANGUAGES))
         return mustache(self.pages.visible({"query": query, "_source": source_fields(snippets=False)}))
 
-    def complete(self, text: str, n: int = 8) -> list[str]:
-        return suggestions.complete(self.pages, text, SearchRequest(text, n).n)
+    def complete(self, text: str, n: int = 8, *, with_pages: bool = True) -> Completions:
+        text, n = completion.typed_so_far(text), SearchRequest(text, n).n
+        choices = completion.complete(self.pages, text, n) if text else []
+        if not (choices and with_pages):
+            return Completions(choices)
+        try:
+            request = SearchRequest(choices[0], _PAGES_WHILE_TYPING, snippets=False)
+            search = self._prepare(_Reading(request, forgiving.marked(parse(choices[0], operators=False).tree)))
+        except QueryError:
+            return Completions(choices)
+        body = self._body(search) | {"track_total_hits": False}
+        best = self._results(search, self.pages.search_unread(body)["hits"]["hits"], 0, Marker(()))
+        return Completions(choices, [PageLink(result.url, result.title) for result in best])
 
     def similar(self, url: str, n: int = 10) -> Results:
         page, n = self.pages.read_one(self.pages.one(url), ["title", "weighty_words"]), SearchRequest("", n).n
@@ -143,22 +171,109 @@ class SearchService:
     def _shown(self, hits: list[Json], marker: Marker) -> list[Result]:
         return list(to_results(self.pages, hits, hits[0]["_score"], marker).values()) if hits else []
 
-    def _prepare(self, request: SearchRequest, typed: Group, *, with_pins: bool = True) -> _Search:
-        tree = self._synonyms.current().expand(typed)
+    def _read(self, request: SearchRequest) -> _Reading:
+        """Text that only looks like syntax, as a pasted title may, is read as words."""
+        query = request.query
+        if looks_like_prose(query) and self._is_title(query):
+            return _as_words(request)
+        try:
+            tree, notes = parse(query)
+            for node in walk(tree):
+                if isinstance(node, Filter):
+                    filters.clause(node)
+        except QueryError:
+            if has_spaced_field(query):
+                return _as_words(request)
+            raise
+        return _Reading(request, forgiving.marked(tree), notes)
+
+    def _is_title(self, text: str) -> bool:
+        """Its operators must be just as they were typed, so `cat OR dog` is not the title "Cat or dog"."""
+        named = {"match": {"names": analysis.composed(text.encode(errors="replace").decode())}}
+        hits = self.pages.search_unread({"query": named, "size": 5})["hits"]["hits"]
+        titles = (hit["_source"]["title"] for hit in self.pages.read(hits, ["title"]))
+        return any(as_compared(text) in as_compared(title) for title in titles)
+
+    def _resolved(self, reading: _Reading) -> tuple[_Answer, Correction | None, bool]:
+        """The answer to show, any better spelling, and whether the answer is for that spelling."""
+        request, languages = reading.request, self.pages.languages()
+        try:
+            answer = self._ask(reading)
+        except TooManyPartsError:
+            if not (looser := _for_partial_matches(reading, _TOO_MANY_WORDS)):
+                raise
+            return self._ask(looser), None, False
+        may_be_prose = not answer.by_words and has_spaced_field(request.query) and _AS_WORDS not in reading.notes
+        if may_be_prose and (as_words := self._ask(_as_words(request))).complete:
+            answer, reading = as_words, as_words.search.reading
+        if not answer.by_words and languages != self.pages.languages(fresh=True):
+            answer = self._ask(reading)
+        if not answer.by_words and any(map(forgiving.is_loose, reading.typed.children)):
+            with_menus = self._prepare(reading._replace(menus=True, with_pins=False))
+            if any(self.pages.counts([with_menus.plan.matching], request.linked)):
+                answer = self._ask(reading := reading._replace(menus=True))
+        correction = self._correction(answer)
+        if is_corrected := bool(correction and correction.is_sure and request.correct):
+            assert correction
+            mended = self._read(replace(request, query=correction.query))
+            answer = self._ask(mended := mended._replace(spellings=correction.spellings, with_pins=reading.with_pins))
+            answer = answer if answer.by_words else self._ask(mended._replace(menus=True))
+        elif not answer.by_words and (looser := _for_partial_matches(reading)):
+            answer = self._ask(looser)
+            answer = answer if answer.by_words else self._ask(looser._replace(menus=True))
+        return self._uncrowded(self._respelt(answer)), correction, is_corrected
+
+    def _correction(self, answer: _Answer) -> Correction | None:
+        search, (request, typed, *_) = answer.search, answer.search.reading
+        if answer.complete > (spelling.FEW_PAGES if request.match == "all" else 0) or search.pinned:
+            return None
+        if request.linked != "exclude" and answer.by_words:
+            return None
+        is_question = search.forgiven.may_lack_words or request.match == "any"
+        speller = Speller(self.pages, request.query, typed, search.conditions, is_question=is_question)
+        return speller.correction(answer.complete)
+
+    def _respelt(self, answer: _Answer) -> _Answer:
+        """`email` has matched the pages with "e-mail". This ranks them as a search for that spelling would."""
+        counted = answer.reply.get("aggregations", {}).get("joined", {}).get("buckets", {})
+        words = [word for word, bucket in counted.items() if bucket["doc_count"]]
+        if not words or not (found := spelling.written_apart(self.pages, words)):
+            return answer
+        reading = answer.search.reading
+        return self._ask(reading._replace(spellings={**found, **reading.spellings}))
+
+    def _uncrowded(self, answer: _Answer) -> _Answer:
+        """The first screen decides for every page of results, so that the pages join up."""
+        search, hits = answer.search, answer.reply["hits"]["hits"]
+        request = search.reading.request
+        if request.sort != "relevance" or answer.by_words <= associations.FIRST_SCREEN:
+            return answer
+        if request.page > 1 or len(hits) < associations.FIRST_SCREEN or "points" in hits[0]:
+            first = {"query": search.plan.query, "size": associations.FIRST_SCREEN, "track_total_hits": False}
+            hits = self.pages.search_unread(first, request.linked)["hits"]["hits"]
+        crowd = associations.crowding(hits)
+        return self._ask(search.reading._replace(crowd=crowd)) if crowd else answer
+
+    def _prepare(self, reading: _Reading) -> _Search:
+        request, typed = reading.request, reading.typed
+        match_any, tree = request.match == "any", self._synonyms.current().expand(typed)
         assert isinstance(tree, Group)
+        forgiven = forgiving.forgiven(tree, reading.spellings, match_any=match_any)
         compiler = Compiler(
             self.pages.languages(),
-            match_any=request.match == "any",
+            match_any=match_any,
             match_case=self._match_case if request.match_case is None else request.match_case,
             vocabulary=self.pages.vocabulary(positional_prefixes(tree), request.linked),
             analyse=self.pages.analyse,
+            menus=reading.menus,
         )
-        planned = plan(tree, compiler)
+        is_current = request.linked == "exclude" and self.pages.is_current()
+        planned = plan(forgiven.tree, compiler, Scorer(compiler.languages, is_current, match_any, crowd=reading.crowd))
         budget.charge(clause_count(planned.query) * _CLAUSE_COST)
         conditions = [planned.compiler.compile(part) for part in tree.children if not any(wanted_terms(part))]
-        wants_pins = with_pins and request.sort == "relevance" and request.linked != "only"
+        wants_pins = reading.with_pins and request.sort == "relevance" and request.linked != "only"
         pinned = self._pinned(self._pins.current().urls_for(typed), conditions) if wants_pins else []
-        return _Search(request, tree, conditions, pinned, planned)
+        return _Search(reading, forgiven, conditions, pinned, planned)
 
     def _pinned(self, urls: list[str], conditions: list[Json]) -> list[Json]:
         if not urls:
@@ -168,11 +283,11 @@ class SearchService:
         return list({hit["_id"]: hit for reply in replies for hit in reply["hits"]["hits"]}.values())
 
     def _body(self, search: _Search) -> Json:
-        request = search.request
+        request = search.reading.request
         first = max(0, (request.page - 1) * request.n - len(search.pinned))
         size = max(0, request.page * request.n - len(search.pinned)) - first
         voting = request.best_bets and request.page == 1
-        needed = [*["links"] * voting, *["anchors"] * (request.linked != "exclude")]
+        needed = ["families", *["links"] * voting, *["anchors"] * (request.linked != "exclude")]
         body: Json = {
             "query": search.plan.query,
             "from": first,
@@ -189,51 +304,75 @@ class SearchService:
             body["aggs"] = aggregations
         return body
 
-    def _run(self, request: SearchRequest, typed: Group) -> _Found:
-        search = self._prepare(request, typed)
-        reply, by_meaning_alone = self._ask(search, typed)
-        hits, terms = reply["hits"]["hits"], list(wanted_terms(search.tree))
+    def _ask(self, reading: _Reading) -> _Answer:
+        search, request = self._prepare(reading), reading.request
+        body, compiler = self._body(search), search.plan.compiler
+        if request.snippets:
+            body["_source"] = True  # Which the server sends faster than it can pick fields out of it.
+        counts = body.setdefault("aggs", {})
+        if search.forgiven.may_lack_words:
+            counts["complete"] = {"filter": compiler.compile(search.forgiven.complete)}
+        if words := spelling.may_be_joined(reading.typed):
+            counts["joined"] = {"filters": {"filters": {word: {"match": {"joined": word}} for word in words}}}
+        question = meaning.question(reading.typed, match_case=compiler.match_case) if request.linked != "only" else None
+        if question and (reader := self._vector_cache.reader()) and (similarity := reader.to_text(question.text)):
+            conditions = [compiler.compile(self._synonyms.current().expand(part)) for part in question.exact]
+            any_word = compiler.match_any and " " in question.text
+            sense = meaning.Sense(similarity, conditions, any_word, is_long(wanted_terms(reading.typed)))
+            counts["by words"] = {"filter": search.plan.matching}
+            reply = meaning.blended(self.pages, body, sense, request.linked)
+        else:
+            reply = self.pages.search(body, request.linked)
+        counted = reply.get("aggregations", {})
+        by_words = counted["by words"]["doc_count"] if "by words" in counts else reply["hits"]["total"]["value"]
+        complete = counted["complete"]["doc_count"] if "complete" in counts else by_words
+        return _Answer(search, reply, by_words + len(search.pinned), complete + len(search.pinned))
+
+    def _presented(self, answer: _Answer) -> Results:
+        search, reply = answer.search, answer.reply
+        request, notes = search.reading.request, [*search.reading.notes]
+        hits, terms = reply["hits"]["hits"], list(wanted_terms(search.forgiven.tree))
         total, marker = reply["hits"]["total"]["value"] + len(search.pinned), Marker(terms)
         shown = self._results(search, hits, reply["hits"]["max_score"] or 0, marker)
-        bets = (
-            associations.best_bets(self.pages, hits, search.conditions)
-            if request.best_bets and request.page == 1
-            else []
-        )
-        results = Results(
+        partial = total > 0 and (search.reading.partial or not answer.complete)
+        if partial and _TOO_MANY_WORDS not in notes:
+            notes.append(_PARTIAL if answer.by_words else _BY_MEANING)
+        elif total:
+            notes += search.forgiven.notes
+        wants_bets = request.best_bets and request.page == 1 and not partial
+        in_full = search.plan.compiler.compile(search.forgiven.complete) if search.forgiven.may_lack_words else None
+        bets = associations.best_bets(self.pages, hits, in_full or search.plan.matching, terms) if wants_bets else []
+        return Results(
             total,
             shown,
-            notes=search.plan.notes,
+            partial,
+            notes=(*notes, *search.plan.notes),
             related=self._related(search, reply["aggregations"], terms, total) if request.related else [],
             best_bets=self._shown(bets, marker),
             facets=facets.read(reply["aggregations"]) if request.facets else {},
         )
-        return _Found(results, bool(search.pinned) or (total > 0 and not by_meaning_alone))
 
     def _related(self, search: _Search, counted: Json, terms: list[Term], total: int) -> list[str]:
         if 1 < total <= associations.FEW_RESULTS:
             body = {"size": 0, "query": search.plan.query, "aggs": associations.related_aggregation(shared_by=2)}
-            counted = self.pages.search(body, search.request.linked)["aggregations"]
+            counted = self.pages.search(body, search.reading.request.linked)["aggregations"]
         return associations.related_terms(counted, terms, total)
 
-    def _ask(self, search: _Search, typed: Group) -> meaning.Blend:
-        body, linked, compiler = self._body(search), search.request.linked, search.plan.compiler
-        if search.request.snippets:
-            body["_source"] = True  # Which the server sends faster than it can pick fields out of it.
-        question = meaning.question(typed, match_case=compiler.match_case) if linked != "only" else None
-        if question and (reader := self._vector_cache.reader()) and (similarity := reader.to_text(question.text)):
-            conditions = [compiler.compile(self._synonyms.current().expand(part)) for part in question.exact]
-            sense = meaning.Sense(similarity, conditions, compiler.match_any and " " in question.text)
-            return meaning.blended(self.pages, body, search.plan.matching, sense, linked)
-        return meaning.Blend(self.pages.search(body, linked), by_meaning_alone=False)
-
     def _results(self, search: _Search, hits: list[Json], best: float, marker: Marker) -> list[Result]:
-        request = search.request
+        request = search.reading.request
         pinned = search.pinned[(request.page - 1) * request.n : request.page * request.n]
         hits = hits[: request.n - len(pinned)]
         hits = [*pinned, *hits]
+        places = list(wanted_filters(search.reading.typed))
         results = to_results(
-            self.pages, hits, best, marker, request.fields, snippets=request.snippets, linked=request.linked
+            self.pages,
+            hits,
+            best,
+            marker,
+            request.fields,
+            snippets=request.snippets,
+            linked=request.linked,
+            places=places,
         )
         if request.explain and (ranked := [place for place in results if place >= len(pinned)]):
             reasons = explain(self.pages, [hits[place] for place in ranked], search.plan, best, request.linked)
@@ -244,9 +383,15 @@ class SearchService:
         ]
 
 
-def _for_partial_matches(tree: Group) -> Group | None:
-    """The query with only its plain words optional. One with operators means just what it says, so it has none."""
-    plain = [piece for part in tree.children if is_plain(part) for piece in loosened(part)]
-    if len(plain) < 2 or not all(isinstance(part, Term | Filter | Not | Required) for part in tree.children):
+def _as_words(request: SearchRequest) -> _Reading:
+    return _Reading(request, forgiving.marked(parse(request.query, operators=False).tree), (_AS_WORDS,))
+
+
+def _for_partial_matches(reading: _Reading, *notes: Note) -> _Reading | None:
+    """With only the plain words optional. A query with operators means just what it says, so it has none."""
+    parts = reading.typed.children
+    if reading.request.match == "any" or sum(len(loosened(part)) for part in parts if forgiving.is_loose(part)) < 2:
         return None
-    return Group(tuple(Required((p,)) if isinstance(p, Term) and not is_plain(p) else p for p in tree.children))
+    tree = Group(tuple(Required((part,)) if isinstance(part, Term) and not part.loose else part for part in parts))
+    request = replace(reading.request, match="any")
+    return reading._replace(request=request, typed=tree, notes=(*reading.notes, *notes), partial=True)

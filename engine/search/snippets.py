@@ -1,9 +1,10 @@
 """Snippets and marked words. A page is scanned with `str.find`, and only the chosen passage is cut into words."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
+from heapq import nlargest
+from itertools import chain, islice
 from os.path import commonprefix
 
 import Stemmer
@@ -19,6 +20,12 @@ _PLACES_PER_WORD = 16
 _MOST_WORDS = 12
 _ELLIPSES = 4  # The most characters that they add to a passage.
 _PIECE = re.compile(r".{1,32768}(?:\Z|\n)|.{1,32768}\s|.{1,32768}", re.DOTALL)
+_MOST_HEADINGS = 3
+_LONGEST_HEADING = 300
+_LONGEST_URL = 200
+_BLOCK_END = re.compile(r"(?<![.:;,!?。\s])[ ]*[\t\n]\s*")  # Of a heading, an item or a cell.
+# A label and a URL, such as a page's own source, or what is left of a line that may not be quoted.
+_UNTELLING_LINE = re.compile(r"\n(?:[^\n]{0,30}://\S+|…)(?=\n|\Z)")
 _JOINER = re.compile(f"[{analysis.JOINERS}]")
 
 
@@ -45,8 +52,10 @@ class Marker:
     def __init__(self, terms: Iterable[Term]) -> None:
         terms = list(terms)
         telling = [term for term in terms if term.kind != "word" or term.text.lower() not in analysis.STOP_WORDS]
-        self._whole = _plain(" ".join(term.text for term in terms)).lower()
-        self._sought = list(dict.fromkeys(found for term in telling or terms for found in _readings(term) if found[1]))
+        self._whole = _plain(" ".join(term.text for term in terms if not term.alternative)).lower()
+        self._as_typed = re.compile(re.escape(self._whole) + r"s?\b")
+        telling = sorted(telling or terms, key=lambda term: term.alternative)
+        self._sought = list(dict.fromkeys(found for term in telling for found in _readings(term) if found[1]))
 
     def marks(self, text: str, language: str | None) -> list[Span]:
         if not self._sought:
@@ -74,31 +83,54 @@ class Marker:
         return spans
 
     def passage(self, text: str, language: str | None, limit: int | None = None) -> str | None:
-        """The stretch of text with the most of the query's words, or None if it has none."""
+        place = self.best_place(text, language)
+        return None if place is None else cut(text, place, limit)
+
+    def best_place(
+        self, text: str, language: str | None, headings: Collection[str] = (), titles: Collection[str] = ()
+    ) -> int | None:
+        """Where the most of the query's words stand together, or None if it has none.
+
+        Prose beats a list such as a table of contents, and a heading counts with the text under it. A line that is one
+        of the page's `titles` stands for the opening after it.
+        """
         longest = [(kind, parts, max(parts, key=len)) for kind, parts in self._sought[:_MOST_WORDS]]
         needles = [_needle(kind, parts, word, language) for kind, parts, word in longest]
         plain = _plain(text)
         lowered = _lower_case(plain, ascii_only=self._whole.isascii())
-        best, most = None, 0
-        for place in self._places(plain, lowered, needles, language):
-            window = lowered[max(0, place - _LEAD) : place + LENGTH - _LEAD]
-            count = 1 + sum(needle in window for needle in needles) + (self._whole in window)
-            if count > most:
-                best, most = place, count
-                if count == len(needles) + 2:
-                    break
-        if best is None:
-            return None
-        if len(plain) < len(text):
+        top = _after_titles(plain, 0, titles)
+        best: int | None = top
+        opening = lowered[top : top + LENGTH]
+        is_all_about_it = needles and any(all(needle in title.lower() for needle in needles) for title in titles)
+        if not (is_all_about_it and any(needle in opening for needle in needles) and _prose_share(opening) > 0.5):
+            found = chain(_headed(plain, headings, needles), self._places(plain, lowered, needles, language))
+            places = (_after_titles(plain, place, titles) for place in found)
+            best = max(places, key=lambda place: self._merit(plain, lowered, place, needles, headings), default=None)
+        if best is not None and len(plain) < len(text):
             for joiner in _JOINER.finditer(text):
                 if joiner.start() > best:
                     break
                 best += 1
-        return cut(text, best, limit)
+        return best
+
+    def _merit(self, text: str, lowered: str, place: int, needles: list[str], headings: Collection[str]) -> float:
+        start, line = _line_at(text, place)
+        if "://" in text[max(start, place - _LONGEST_URL) : place].rpartition(" ")[2]:
+            return 0
+        first = start if line in headings else max(start, place - _LEAD)
+        window = lowered[first : first + LENGTH]
+        words = 0.2 + sum(needle in window for needle in needles) + bool(self._as_typed.search(window))
+        if line not in headings:
+            return words + _prose_share(window)
+        prose = _prose_share(window[len(line) :])
+        if prose < 0.5 and _line_at(text, start + len(line) + 1)[1] in headings:  # In a table of contents.
+            return words / 4
+        named = sum(len(needle) for needle in needles if needle in window[: len(line)]) / (len(line) + 1)
+        return words + prose * (1.5 + min(named, 1) / 2)
 
     def _places(self, text: str, lowered: str, needles: list[str], language: str | None) -> Iterator[int]:
-        if len(self._sought) > 1:
-            yield from islice(_word_starts(lowered, self._whole), 1)
+        found = islice(self._as_typed.finditer(lowered), _PLACES_PER_WORD) if self._sought else ()
+        yield from (it.start() for it in found if not lowered[it.start() - 1 : it.start()].isalnum())
         for (kind, parts), needle in zip(self._sought, needles, strict=False):
             if len(parts) > 1:
                 between = r"[\W_]{0,4}" if kind != "word" else r"\w{0,4}[\W_]{0,4}"
@@ -124,11 +156,42 @@ def cut(text: str, place: int = 0, limit: int | None = None) -> str:
     line = text.rfind("\n", start, place) + 1
     broken = start > 0 and not line
     start = line or (text.find(" ", start, place) + 1 or start if broken else 0)
-    end = start + length
-    if end < len(text):
-        least = end - min(30, length // 2)
-        end = max(text.rfind(" ", least, end + 1), text.rfind("\n", least, end + 1), least)
-    return "… " * broken + " ".join(text[start:end].split()) + " …" * (end < len(text))
+    stretch = _UNTELLING_LINE.sub("", text[start : start + 2 * length]).strip()
+    shown = " ".join(_BLOCK_END.sub(" · ", stretch).split())
+    if len(shown) <= length and start + 2 * length >= len(text):
+        return "… " * broken + shown
+    if len(shown) > length:
+        least = length - min(30, length // 2)
+        shown = shown[: max(shown.rfind(" ", least, length + 1), least)].removesuffix(" ·")
+    return "… " * broken + shown + " …"
+
+
+def _line_at(text: str, place: int) -> tuple[int, str]:
+    """Its start and its text. Only so much of a long line is looked at."""
+    least = max(0, place - _LONGEST_HEADING)
+    start = text.rfind("\n", least, place) + 1 or least
+    return start, text[start : place + _LONGEST_HEADING].partition("\n")[0]
+
+
+def _after_titles(text: str, place: int, titles: Collection[str]) -> int:
+    for _ in range(len(titles) + 1):
+        start, line = _line_at(text, place)
+        if line in titles and start + len(line) + 1 < len(text):
+            place = start + len(line) + 1
+    return place
+
+
+def _headed(text: str, headings: Collection[str], needles: list[str]) -> Iterator[int]:
+    """The few headings with the most of the words. A table of contents comes first, so each is sought from the end."""
+    counts = ((sum(map(heading.lower().__contains__, needles)), -len(heading), heading) for heading in headings)
+    for count, _, heading in nlargest(_MOST_HEADINGS, counts):
+        if count and (place := text.rfind(f"\n{heading}\n") + 1):
+            yield place
+
+
+def _prose_share(text: str) -> float:
+    lines = text.split("\n")
+    return sum(len(line) for line in lines if len(line) > 70 or line.endswith((".", "。"))) / (len(text) or 1)
 
 
 def _plain(text: str) -> str:

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from engine.schedule.submission import Submission
-from engine.search.messages import Results, Span
+from engine.search.messages import Completions, Results, Span
 from engine.web import adding, browsing, parameters, templating
 from engine.web.faults import Error
 from engine.web.site import scheduled, site_of
@@ -94,10 +94,6 @@ def _operation(operation: Operation, schema_of: dict[Any, Json]) -> Json:
     return described
 
 
-class Completions(Struct, frozen=True):
-    completions: list[str]
-
-
 class MostVisited(Struct, frozen=True):
     results: list[browsing.Visited]
 
@@ -116,13 +112,13 @@ def search(request: Request, asked: parameters.Search) -> object:
 
 
 def complete(request: Request, asked: parameters.Complete) -> Completions:
-    """Finish a query that is being typed."""
-    return Completions(site_of(request).service(request).complete(asked.q, asked.n))
+    """Finish a query that is being typed, and give the best few pages for it."""
+    return site_of(request).service(request).complete(asked.q, asked.n)
 
 
 def suggest(request: Request, asked: parameters.Complete) -> object:
     """The same completions, in the OpenSearch Suggestions format that browsers read."""
-    return asked.q, complete(request, asked).completions
+    return asked.q, site_of(request).service(request).complete(asked.q, asked.n, with_pages=False).completions
 
 
 def similar(request: Request, asked: parameters.Similar) -> object:

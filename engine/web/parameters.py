@@ -26,6 +26,7 @@ class Search(Struct, frozen=True):
     ] = "exclude"
     fields: Annotated[str, Meta(description=f"Fields to add, with commas between: {', '.join(RECORD_FIELDS)}.")] = ""
     match_case: Annotated[bool | None, Meta(description="A capitalised word matches only that case.")] = None
+    correct: Annotated[bool, Meta(description="False searches for a hopeless spelling as it was typed.")] = True
     snippets: Annotated[bool, Meta(description="False is faster.")] = True
     facets: Annotated[bool, Meta(description="Count the results by site, type, language and date.")] = False
     related: Annotated[bool, Meta(description="Offer words that narrow the search.")] = False

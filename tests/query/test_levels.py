@@ -6,6 +6,7 @@ from engine.query.compiler import Compiler
 from engine.query.parser import parse
 from engine.query.tree import QueryError
 from engine.search.plan import plan
+from engine.search.ranking import Scorer
 
 COMPOUND = {"bool", "function_score", "dis_max", "constant_score", "span_near", "span_or", "span_not"}
 LEAF_AND_WRAPPERS = 4  # The innermost query, and the three that privacy and meaning put around a plan.
@@ -24,7 +25,7 @@ def test_nested_brackets_stay_within_the_limit_or_are_refused(opening, match_any
     for count in range(1, 21):
         query = "".join(opening.format(number) for number in range(count)) + "z" + ")" * count
         try:
-            planned = plan(parse(query).tree, Compiler(match_any=match_any, match_case=True))
+            planned = plan(parse(query).tree, Compiler(match_any=match_any, match_case=True), Scorer(()))
         except QueryError:
             continue
         accepted.append(count)
@@ -33,6 +34,6 @@ def test_nested_brackets_stay_within_the_limit_or_are_refused(opening, match_any
 
 
 def test_twelve_brackets_fit_and_too_many_are_named():
-    plan(parse("".join(f"a{n} OR b{n} (" for n in range(12)) + "z").tree, Compiler())
+    plan(parse("".join(f"a{n} OR b{n} (" for n in range(12)) + "z").tree, Compiler(), Scorer(()))
     with pytest.raises(QueryError, match="fewer brackets"):
-        plan(parse("a OR b (" * 20 + "Y OR Z c").tree, Compiler(match_any=True, match_case=True))
+        plan(parse("a OR b (" * 20 + "Y OR Z c").tree, Compiler(match_any=True, match_case=True), Scorer(()))

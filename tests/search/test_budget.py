@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from datetime import UTC, datetime
 
 import pytest
 
@@ -18,11 +19,18 @@ from tests.search.library import SITE, Library, names, page
 
 COUNT, SIZE = 40, 50_000
 SINCE_VERSION_1 = ("preview", "source_bytes", "unquotable", "max_snippet", "unavailable_after")
+SINCE_VERSION_1 += ("names", "name_starts", "name_words", "home_of", "opening", "asides", "years", "sounds")
+SINCE_VERSION_1 += ("families", "brevity", "copy_hosts", "kind", "own_title", "sections", "published_at")
 
 
 def long_page(number):
     body = f"Start of file{number}.\n" + "common filler\n" * (SIZE // 14) + f"The deep treasure{number} treasure"
-    fields = {"title": f"Common file {number}", "summary": f"Start of file{number}.", "weighty_words": ("common",)}
+    fields = {
+        "title": f"Common file {number}",
+        "summary": f"Start of file{number}.",
+        "weighty_words": ("common", "file"),
+    }
+    fields["modified_at"] = datetime(2020, 1, 1, tzinfo=UTC)
     return page(f"f{number}", body, size=len(body), links=(SITE + "f0",), **fields)
 
 
@@ -33,8 +41,11 @@ def library(request, server_url):
         for fields in (*sources, mapping["mappings"]["properties"]):
             for name in SINCE_VERSION_1:
                 del fields[name]
+        for name in ("inflections", "name_less_first_word"):
+            del mapping["settings"]["analysis"]["analyzer"][name]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(schema, "definition", lambda kind: mapping if kind == "web" else definition(kind))
+        patch.setattr(schema, "SIZE_FIELD", "source_bytes" if request.param == 2 else "size")
         made = Library(server_url, f"test-{secrets.token_hex(5)}")
     made._write(made.cluster.index, sources)
     made.version = request.param
@@ -67,7 +78,7 @@ WAYS = {
     "bodies": lambda it: [found.fields["body"][0] for found in it.search("common", n=100, fields=("body",)).results],
     "random": lambda it: it.service.random_pages(100).results,
     "similar": lambda it: [*it.service.similar(SITE + "f0", 100).results, "itself"],
-    "completion": lambda it: it.service.complete("Common f", 100),
+    "completion": lambda it: it.service.complete("Common f", 100).completions[1:],
 }
 
 
@@ -110,7 +121,7 @@ def test_an_ordinary_search_is_one_request_and_tells_the_node_its_deadline(new_l
 def test_a_url_too_long_for_a_doc_value_is_still_a_result(new_library):
     library = new_library(page("x" * 9000, "wolf", title="Wolf"), page("b", "wolf"))
     assert set(library.ranked("wolf", n=100, explain=True)) == {"x" * 9000, "b"}
-    assert library.service.complete("wol") == ["Wolf"]
+    assert library.service.complete("wol").completions == ["wolf", "Wolf"]
 
 
 class Searches:

@@ -15,18 +15,25 @@ def article(name, text, **fields):
 @pytest.fixture(scope="module")
 def library(new_library):
     library = new_library(
-        *(article(f"s{n}", "spider silk venom", links=(HOME, GUIDE, VAULT)) for n in range(3)),
-        article("s3", "spider burrow", fetched_at=datetime.now(UTC), language="de", content_type="application/pdf"),
+        *(article(f"s{n}", "spider silk venom", title="Arachnid", links=(HOME, GUIDE, VAULT)) for n in range(3)),
+        article("s3", "spider burrow", modified_at=datetime.now(UTC), language="de", content_type="application/pdf"),
         *(article(f"o{n}", f"other topic t{n}") for n in range(20)),
         article("home", "welcome"),
-        article("guide", "handbook", title="Field guide", boilerplate="navigation", summary="All about it"),
+        article(
+            "guide",
+            "handbook",
+            title="Field guide",
+            anchors=("arachnids",),
+            boilerplate="navigation",
+            summary="All about it",
+        ),
         article("shy", "bashful words", nosnippet=True, summary="bashful", first_lines=("bashful words",)),
         article("fleeting", "ephemeral words", noarchive=True),
         *(
             article(f"https://secret.net/{n}", "spider silk zeppelin", title="Zeppelin plans", private=True)
             for n in range(3)
         ),
-        article("vault", "gold", private=True),
+        article("vault", "gold", title="Arachnid gold", private=True),
     )
     library.add_linked("https://img.net/tarantula.png", "A hairy spider", image=True)
     library.add_linked("https://secret.net/x", "spider dossier", private=True)
@@ -37,9 +44,10 @@ def test_related_terms_narrow_the_search(library):
     assert set(library.search("spiders", related=True).related) == {"silk", "venom"}
 
 
-def test_best_bets_prefer_a_topical_page_to_the_menu_and_obey_exclusions(library):
-    assert names(library.search("spider", best_bets=True, n=1).best_bets) == ["guide", "home"]
-    assert names(library.search("spider -handbook", best_bets=True).best_bets) == ["home"]
+def test_best_bets_are_about_the_query_and_obey_exclusions(library):
+    assert names(library.search("arachnid", best_bets=True, n=1).best_bets) == ["guide"]
+    assert library.search("arachnid -handbook", best_bets=True).best_bets == []
+    assert library.search("venom", best_bets=True).best_bets == []
 
 
 def test_each_facet_value_has_a_filter_that_gives_its_count(library):
@@ -64,9 +72,9 @@ def test_did_you_mean_mends_only_the_unknown_words(library, query, better):
 
 
 def test_completion_finishes_words_in_context_and_offers_titles(library):
-    assert library.service.complete("spider Ve") == ["spider venom"]
-    assert library.service.complete("topic ve") == []
-    assert library.service.complete("field g") == ["Field guide"]
+    assert library.service.complete("spider Ve").completions == ["spider venom"]
+    assert library.service.complete("topic ve").completions == []
+    assert library.service.complete("field g").completions == ["Field guide"]
 
 
 def test_similar_pages_share_words_and_leave_out_the_page_itself(library):
@@ -123,10 +131,10 @@ def test_private_pages_show_nowhere_unless_the_service_says_so(library, shown, t
         "linked": "dossier" in str(found.results),
         "related": "zeppelin" in found.related,
         "facets": "secret" in str(found.facets),
-        "best bets": "vault" in names(found.best_bets),
+        "best bets": "vault" in names(library.search("arachnid", best_bets=True).best_bets),
         "pins": "vault" in library.ranked("welcome"),
         "spelling": library.search("zepelin").did_you_mean is not None,
-        "completion": service.complete("zep") != [],
+        "completion": service.complete("zep").completions != [],
         "similar": "secret" in str(service.similar(SITE + "s0")),
         "random": "secret" in str(service.random_pages(100)),
         "template": "secret"

@@ -181,7 +181,7 @@ def test_no_string_makes_the_server_refuse(mixed, query, match, extras):
         assert 0 <= error.position <= len(query)
     else:
         assert all(0 <= result.score <= 1000 for result in found.results)
-    assert len(mixed.service.complete(query)) <= 8
+    assert len(mixed.service.complete(query).completions) <= 8
 
 
 @pytest.mark.parametrize(

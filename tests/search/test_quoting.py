@@ -91,7 +91,7 @@ def test_guarantee_10_a_page_past_its_unavailable_after_shows_nowhere(library, t
     (tmp_path / "pins").write_text(f"bargain => {SITE}offer")
     library.service = service = library.serve(show_private=True, pardosa_pins=str(tmp_path / "pins"))
     assert library.ranked("bargain") == ["coming"]
-    assert library.ranked("discount") == service.complete("disc") == by_template(library, "discount") == []
+    assert library.ranked("discount") == service.complete("disc").completions == by_template(library, "discount") == []
     assert "offer" not in names(service.random_pages().results)
     assert exporting.summary(OFFER) == b""
     with pytest.raises(NotFoundError):

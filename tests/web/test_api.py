@@ -26,7 +26,7 @@ def test_options_reach_the_search(visitor, at):
     pages = [visitor.found("moth", n=10, page=number) for number in (1, 2, 3)]
     assert len({url for page in pages for url in page}) == sum(map(len, pages)) == 23
     assert set(visitor.found("scorpion hunts", match="any")) == set(at("scorpion", "wolf"))
-    assert visitor.found("title:(orb OR wolf OR jumping)", sort="date") == at("jumping", "wolf", "orb")
+    assert visitor.found("title:(orb OR wolf OR jumping)", sort="date") == at("wolf", "orb", "jumping")
     assert visitor.get("/api/search", q="orb", fields="host, scheme").json["results"][0]["scheme"] == "http"
 
 

@@ -1,5 +1,6 @@
 """The main paths in a real Chromium, with the site's content security policy in force."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -82,6 +83,17 @@ def test_completion_by_keyboard(open_tab):
     expect(tab.get_by_role("heading", name="Scorpions")).to_be_visible()
 
 
+def test_a_page_can_be_chosen_while_typing(open_tab):
+    tab = open_tab()
+    tab.goto("/")
+    box = tab.get_by_role("combobox")
+    box.fill("scorpoin")
+    expect(tab.get_by_role("option").last).to_contain_text("Scorpions")
+    box.press("ArrowUp")
+    box.press("Enter")
+    expect(tab).to_have_url(re.compile("/scorpion$"))
+
+
 def test_the_forms_work_without_scripts(open_tab, world):
     tab = open_tab(java_script_enabled=False)
     tab.goto("/power")
@@ -124,7 +136,7 @@ def test_markup_is_shown_and_not_run(open_tab):
     tab.goto("/search?q=tricky")
     expect(tab.locator(".result h2")).to_have_text(f"Tricky {MARKUP}")
     tab.get_by_role("combobox").fill("trick")
-    expect(tab.get_by_role("option", name=f"Tricky {MARKUP}")).to_be_visible()
+    expect(tab.get_by_role("option", name=f"Tricky {MARKUP}")).to_have_count(2)  # As a title, and as a page.
     assert tab.locator("main img").count() == 0
 
 

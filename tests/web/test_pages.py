@@ -48,12 +48,15 @@ def test_a_facet_narrows_the_results_and_can_be_taken_off(visitor, at):
     assert german.results == at("spinnen")
     assert follow(visitor, german, "German").results == everything.results
     assert follow(visitor, everything, "TEXT").results == at("notes.txt")
-    assert not set(at("wolf", "orb")) & set(follow(visitor, everything, "Past year").results)
+    assert follow(visitor, everything, "Past year").results == at("scorpion")
 
 
 def test_the_ways_on_from_a_search(visitor, at):
-    assert follow(visitor, visitor.get("/search", q="scorpoin"), "scorpion").results == at("scorpion")
-    assert at("guide")[0] in visitor.get("/search", q="silk").all("//ul[@class='bets']//a/@href")
+    corrected = visitor.get("/search", q="scorpoin")
+    assert (corrected.results, "Showing results for scorpion" in corrected.words) == (at("scorpion"), True)
+    as_typed = follow(visitor, corrected, "scorpoin")
+    assert (as_typed.results, follow(visitor, as_typed, "scorpion").results) == ([], at("scorpion"))
+    assert visitor.get("/search", q="silk").all("//ul[@class='bets']//a/@href") == []
     moths = visitor.get("/search", q="feathered OR scorpion", n=25)
     assert len(follow(visitor, moths, "moth", "//ul[@class='chips']").results) == 11
     similar = follow(visitor, visitor.get("/search", q="hunts"), "Similar").results

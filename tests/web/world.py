@@ -1,5 +1,7 @@
 """One small crawl that most of the site's tests share: a public site, and one behind a login."""
 
+import time
+from email.utils import formatdate
 from html import escape
 
 from tests.support.sites import Reply, page, prose
@@ -26,7 +28,10 @@ def public_pages():
         "/wolf-copy": _dated(wolf, 2020),
         "/orb": _dated(_page("Orb weavers", "This spider makes a web of silk. No wolf could.", "/guide"), 2014),
         "/jumping": _page("Jumping spiders", f"A spider with silk. {prose('far', 30)} It has no web.", "/guide"),
-        "/scorpion": _page("Scorpions", "A scorpion is not a spider, and has no silk.", "/missing"),
+        "/scorpion": Reply(
+            _page("Scorpions", "A scorpion is not a spider, and has no silk.", "/missing"),
+            headers={"Last-Modified": formatdate(time.time() - 86_400, usegmt=True)},
+        ),
         "/guide": _page("Field guide", "How to tell the families apart."),
         "/spinnen": _page(
             "Spinnen", "Die Spinnen sind eine Ordnung, auf Englisch spider, und sie weben.", language="de"

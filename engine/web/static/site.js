@@ -33,13 +33,18 @@ function offerCompletions(input) {
   input.after(list);
   show([]);
 
-  function show(texts) {
-    list.replaceChildren(...texts.map((text, number) => {
+  function show(texts, pages = []) {
+    const choices = [...texts.map((title) => ({ title })), ...pages.filter(({ url }) => /^https?:/.test(url))];
+    list.replaceChildren(...choices.map(({ title, url }, number) => {
       const option = Object.assign(document.createElement("li"), { id: `completion-${number}`, dir: "auto" });
-      option.textContent = text;
+      option.textContent = title || url;
+      if (url) {
+        option.dataset.url = url;
+        option.append(Object.assign(document.createElement("small"), { textContent: url, dir: "ltr" }));
+      }
       return set(option, { role: "option" });
     }));
-    list.hidden = !texts.length;
+    list.hidden = !choices.length;
     set(input, { "aria-expanded": !list.hidden });
     input.removeAttribute("aria-activedescendant");
     chosen = -1;
@@ -61,14 +66,22 @@ function offerCompletions(input) {
     chosen = ((chosen + 1 + step + places) % places) - 1;
     [...list.children].forEach((option, number) => set(option, { "aria-selected": number === chosen }));
     set(input, { "aria-activedescendant": list.children[chosen]?.id ?? "" });
-    input.value = list.children[chosen]?.textContent ?? typed;
+    const option = list.children[chosen];
+    input.value = option && !option.dataset.url ? option.textContent : typed;
+  }
+
+  function choose(option) {
+    if (option.dataset.url) return location.assign(option.dataset.url);
+    input.value = option.textContent;
+    input.form.requestSubmit();
   }
 
   async function ask() {
     request = new AbortController();
     try {
       const reply = await fetch(`${input.dataset.complete}?${new URLSearchParams({ q: typed })}`, { signal: request.signal });
-      show((await reply.json()).completions ?? []);
+      const { completions = [], results = [] } = await reply.json();
+      show(completions, results);
     } catch (error) {
       if (error.name !== "AbortError") show([]);
     }
@@ -85,6 +98,9 @@ function offerCompletions(input) {
     if (event.key === "ArrowDown" || event.key === "ArrowUp") {
       event.preventDefault();
       move(event.key === "ArrowDown" ? 1 : -1);
+    } else if (event.key === "Enter" && chosen >= 0) {
+      event.preventDefault();
+      choose(list.children[chosen]);
     } else if (event.key === "Escape") {
       input.value = typed;
       close();
@@ -93,9 +109,7 @@ function offerCompletions(input) {
   input.addEventListener("blur", close);
   list.addEventListener("mousedown", (event) => event.preventDefault());
   list.addEventListener("click", ({ target }) => {
-    if (target === list) return;
-    input.value = target.textContent;
-    input.form.requestSubmit();
+    if (target !== list) choose(target.closest("li"));
   });
 }
 
