@@ -158,7 +158,7 @@ class SearchService:
             terms = list(wanted_terms(self._synonyms.current().expand(parse(query).tree)))
         except QueryError:
             terms = []
-        record = from_source(source | {name: quoting.field(name) for name in source} | {"unquotable": ()})
+        record = from_source({name: value for name in source if (value := quoting.field(name)) is not None})
         return CachedCopy(record, Marker(terms).all_marks(record.body, record.language))
 
     def _hits(self, query: Json, n: int) -> Json:

@@ -191,7 +191,7 @@ def _headed(text: str, headings: Collection[str], needles: list[str]) -> Iterato
 
 def _prose_share(text: str) -> float:
     lines = text.split("\n")
-    return sum(len(line) for line in lines if len(line) > 70 or line.endswith((".", "。"))) / (len(text) or 1)
+    return sum(len(line) for line in lines if len(line) > 50 or line.endswith((".", "。"))) / (len(text) or 1)
 
 
 def _plain(text: str) -> str:
