@@ -69,7 +69,7 @@ async def _as_duplicate(
     if content.refresh:
         return None
     asked = combine(asked_by(response), content.directives)
-    links = links_to_keep(content.links, asked, known.depth)
+    links = links_to_keep(content, asked, known.depth)
     # A page of another host is still news on this one, or a mirror would be cut off as a trap.
     news = "" if urls.authority(original.url) == urls.authority(known.url) else f"x{validators.body_hash:x}"
     no_new_content = not visit.memory.traps.observe(known.url, known.depth, news, [link.url for link in links])

@@ -15,7 +15,8 @@ from engine.frontier.crawl_results import CrawlResult
 from engine.model import Record
 from engine.outcomes import Disposition, Outcome
 from engine.schedule.scope import DiscoveredUrl, Role
-from engine.visits.interpret import interpret, learn_from
+from engine.visits.behaviour import learn_from
+from engine.visits.interpret import interpret
 from engine.visits.visit import Visit
 from engine.visits.writer import ResultWriter
 

@@ -17,13 +17,13 @@ from engine.fetch.logins import Logins
 from engine.frontier.crawl_results import CrawlResult, IndexedDocument, Validators
 from engine.frontier.queue import NAME_ONLY, UrlState
 from engine.model import Directives, Link, LinkKind, Listed, Record
-from engine.outcomes import NEEDS_JAVASCRIPT, REDIRECTS, SAME_NOTICE, Disposition, Outcome
-from engine.schedule import landings, waste
+from engine.outcomes import NEEDS_JAVASCRIPT, REDIRECTS, Disposition, Outcome
+from engine.schedule import landings
 from engine.schedule.order import Priority
 from engine.schedule.politeness import http_time
 from engine.schedule.revisit import DAY
 from engine.schedule.scope import DiscoveredUrl, Role, Seed
-from engine.visits import parser_pool
+from engine.visits import behaviour, parser_pool
 from engine.visits.visit import HostMemory, Visit
 from pipelines.extractors import directives as robots_tags
 from pipelines.extractors import documents, formats, walls
@@ -33,10 +33,8 @@ from pipelines.extractors.profile import SETTLED_AFTER
 from pipelines.extractors.record import build_record
 from pipelines.extractors.source import Source
 
-_WALLS = {"missing": Outcome.SOFT_404, "login": Outcome.LOGIN_WALL, "blocked": Outcome.BLOCKED}
-_AS_FOR_NO_PAGE = "the host says the same of a URL that does not exist"
 _LEAST_NOTICE_WORDS = 5
-# Deeper pages announce the feeds of their own comments, which would double the crawl.
+# Articles and deeper pages announce the feeds of their own comments, which would double the crawl.
 _FEEDS_TO_DEPTH = 1
 
 
@@ -131,10 +129,10 @@ def _judge(
         return _no_listing(visit, response, content)
     notice = walls.notice_in(content)
     if notice and (
-        evidence := _evidence_of_wall(visit, notice, _record(visit, response, content, asked), content, asked)
+        evidence := behaviour.evidence_of_wall(visit, notice, _record(visit, response, content, asked), content, asked)
     ):
-        return visit.crawled(Disposition(_wall(visit, notice), evidence))
-    links = links_to_keep(content.links, asked, known.depth)
+        return visit.crawled(Disposition(behaviour.wall_outcome(visit, notice), evidence))
+    links = links_to_keep(content, asked, known.depth)
     if asked.noindex and (visit.private or visit.seed.needs_login):
         # Without a record to mark them private, its links would give their text to everyone. They are only followed.
         found = (DiscoveredUrl(link.url, known.depth + 1, known.id) for link in links if link.kind is LinkKind.FOLLOW)
@@ -146,77 +144,8 @@ def _judge(
         visit.memory.learn(known.url, content)
     crawled = as_page(visit, _record(visit, response, content, asked), content, links, validators)
     if notice and crawled.copy and not visit.is_honest and not visit.is_start:
-        return replace(crawled, copy=replace(crawled.copy, suspected=_wall(visit, notice)))
+        return replace(crawled, copy=replace(crawled.copy, suspected=behaviour.wall_outcome(visit, notice)))
     return crawled
-
-
-def _evidence_of_wall(
-    visit: Visit, notice: walls.Notice, record: Record, content: Content, asked: Directives
-) -> str | None:
-    """What shows that a page which reads like a wall is one. An honest page is still kept from being overwritten."""
-    known, memory, marks = visit.known, visit.memory, fingerprinting.of(record)
-    replaces = known.has_copy and marks.lead != known.lead
-    if (notice.wall == "missing" and visit.is_start) or (visit.is_honest and not replaces):
-        return None
-    if marks.soft_404_hash == memory.soft_404_hash:
-        return _AS_FOR_NO_PAGE
-    if marks.soft_404_hash in memory.notices:
-        return SAME_NOTICE
-    if notice.is_bare:
-        return "it says nothing else"
-    if visit.is_honest:
-        return None
-    if replaces and (_name_hash(content) != known.name_hash or 2 * marks.word_count < (known.word_count or 0)):
-        return "it has taken the place of a page"
-    # A wall's noindex is about itself, and not about the page that it hides.
-    if asked.noindex:
-        return "it says noindex too"
-    is_sign_in = notice.wall == "login" and content.has_password_field and _is_sign_on(visit)
-    return "it is a password form at a sign-in address" if is_sign_in else None
-
-
-def _wall(visit: Visit, notice: walls.Notice) -> Outcome:
-    """A sign-in page is a failure only where we had a page, or should have had one."""
-    has_login = visit.seed is not None and visit.seed.needs_login
-    if notice.wall == "login" and not (
-        visit.known.has_copy or visit.is_start or (has_login and not _is_sign_on(visit))
-    ):
-        return Outcome.SIGN_IN
-    return _WALLS[notice.wall]
-
-
-def _is_sign_on(visit: Visit) -> bool:
-    return landings.is_sign_on(visit.known.url, visit.seed.url if visit.seed else "")
-
-
-def _name_hash(content: Content) -> int:
-    return fingerprinting.signed_hash("\n".join((content.title, *content.headings[:1])).encode(errors="replace"))
-
-
-def learn_from(visit: Visit, crawled: CrawlResult) -> CrawlResult:
-    """Tells the host's memory what this kind of URL has given."""
-    known, memory, outcome = visit.known, visit.memory, crawled.result.outcome
-    if known.has_copy or known.role != Role.PAGE or visit.reader:
-        return crawled
-    page = crawled.copy or (crawled.duplicate.original if crawled.duplicate else None)
-    if page and memory.traps.repeats_above(known.url, page.fingerprints.soft_404_hash, doubtful=known.doubtful):
-        crawled = replace(crawled, no_new_content=True)
-    links = [link.url for link in crawled.links or () if link.kind is LinkKind.FOLLOW]
-    links += (found.address for found in crawled.found)
-    if crawled.copy:
-        record = crawled.copy.record
-        is_new = memory.waste.is_new("\n".join((record.title, record.body, *record.alt_text)), record.boilerplate)
-        wasted = None if is_new or not record.body else waste.NOTHING_NEW
-    elif crawled.duplicate:  # A page of another host is still news on this one.
-        wasted = waste.NOTHING_NEW if urls.origin(crawled.duplicate.original.url) == urls.origin(known.url) else None
-    elif outcome in (Outcome.NOINDEX, Outcome.SIGN_IN):
-        wasted = "noindex" if outcome is Outcome.NOINDEX else "a sign-in page"
-    elif outcome in REDIRECTS and links:
-        wasted, links = "a redirect to sign in" if landings.is_sign_on(links[0], known.url) else None, []
-    else:
-        return crawled
-    reopens = memory.waste.observe(known.url, wasted, links, is_page=bool(page))
-    return replace(crawled, reopens=True) if reopens else crawled
 
 
 def _name_only(visit: Visit, response: Response, media_type: str, asked: Directives) -> IndexedDocument | None:
@@ -292,7 +221,7 @@ def as_page(
         memory.start_hashes.add(marks.soft_404_hash)
     is_notice = marks.soft_404_hash == memory.soft_404_hash and marks.soft_404_hash not in memory.start_hashes
     if is_notice and (not honest or (known.has_copy and marks.lead != known.lead)):
-        return visit.crawled(Disposition(Outcome.SOFT_404, _AS_FOR_NO_PAGE))
+        return visit.crawled(Disposition(Outcome.SOFT_404, behaviour.AS_FOR_NO_PAGE))
     is_same = marks.digest == known.digest
     if is_same and not known.is_outdated and not (visit.meets_user_code and not known.parts_version):
         return visit.crawled(
@@ -315,7 +244,7 @@ def as_page(
             learnt_from,
             replaced,
             content.needs_javascript,
-            _name_hash(content),
+            behaviour.name_hash(content),
             honest=honest,
         ),
         validators=validators,
@@ -333,7 +262,8 @@ def canonical_of(known: UrlState, content: Content, *, doubtful: bool) -> tuple[
     return key, (DiscoveredUrl(content.canonical, known.depth + 1, known.id, doubtful=doubtful),)
 
 
-def links_to_keep(links: tuple[Link, ...], asked: Directives, depth: int) -> tuple[Link, ...]:
+def links_to_keep(content: Content, asked: Directives, depth: int) -> tuple[Link, ...]:
+    links, keeps_feeds = content.links, depth <= (0 if content.kind == "article" else _FEEDS_TO_DEPTH)
     if asked.nofollow:
         return tuple(Link(link.url, link.text, LinkKind.NOFOLLOW) for link in links)
-    return links if depth <= _FEEDS_TO_DEPTH else tuple(link for link in links if link.kind is not LinkKind.FEED)
+    return links if keeps_feeds else tuple(link for link in links if link.kind is not LinkKind.FEED)

@@ -101,6 +101,14 @@ def test_waste_is_learnt_and_only_sampled_and_no_page_is_lost(serve, indexed):
     assert "/w?action=edit&title=* gave no page, but noindex" in why(skipped)["summary"]
 
 
+def test_an_articles_own_feed_is_not_asked_for(serve):
+    feed = '<link rel=alternate type="application/rss+xml" href="feed">'
+    post = page("post", head=f'{feed}<meta property="article:published_time" content="2020-01-01">')
+    site = serve({"/": page("home", "/post/", head=feed), "/post/": post})
+    crawl(site.url)
+    assert set(site.requested) == {"/", "/feed", "/post/"}
+
+
 def test_one_page_at_every_url_is_cut_off_and_a_login_asks_for_no_action(serve, indexed):
     actions = ["/logout", "/w?title=a&action=watch", "/w/Special:MovePage/a"]
     site = serve({"/": page("home", "/app/", "/leave/", *actions), "/leave/": page("Annual leave")})
