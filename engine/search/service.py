@@ -46,6 +46,7 @@ _CLAUSE_COST = 4000
 _MARKING_COST = 20  # For each byte of a cached copy.
 _NEWEST_FIRST = [{"date": {"order": "desc", "unmapped_type": "date"}}, "_score"]
 _PAGES_WHILE_TYPING = 3
+_RARE_SPELLING = 0.1  # Of the results. Fewer are not worth a second search.
 
 
 class _Reading(NamedTuple):
@@ -236,7 +237,7 @@ class SearchService:
     def _respelt(self, answer: _Answer) -> _Answer:
         """`email` has matched the pages with "e-mail". This ranks them as a search for that spelling would."""
         counted = answer.reply.get("aggregations", {}).get("joined", {}).get("buckets", {})
-        words = [word for word, bucket in counted.items() if bucket["doc_count"]]
+        words = [word for word, bucket in counted.items() if bucket["doc_count"] > _RARE_SPELLING * answer.by_words]
         if not words or not (found := spelling.written_apart(self.pages, words)):
             return answer
         reading = answer.search.reading

@@ -16,7 +16,7 @@ from engine.search.messages import Span
 
 LENGTH = 240
 _LEAD = 60  # Characters of context before the word that the passage was chosen for.
-_PLACES_PER_WORD = 16
+_PLACES_PER_WORD = 10
 _MOST_WORDS = 12
 _ELLIPSES = 4  # The most characters that they add to a passage.
 _PIECE = re.compile(r".{1,32768}(?:\Z|\n)|.{1,32768}\s|.{1,32768}", re.DOTALL)
@@ -56,6 +56,7 @@ class Marker:
         self._as_typed = re.compile(re.escape(self._whole) + r"s?\b")
         telling = sorted(telling or terms, key=lambda term: term.alternative)
         self._sought = list(dict.fromkeys(found for term in telling for found in _readings(term) if found[1]))
+        self._typed = len({found for term in telling if not term.alternative for found in _readings(term) if found[1]})
 
     def marks(self, text: str, language: str | None) -> list[Span]:
         if not self._sought:
@@ -101,7 +102,7 @@ class Marker:
         top = _after_titles(plain, 0, titles)
         best: int | None = top
         opening = lowered[top : top + LENGTH]
-        is_all_about_it = needles and any(all(needle in title.lower() for needle in needles) for title in titles)
+        is_all_about_it = needles and any(all(it in title.lower() for it in needles[: self._typed]) for title in titles)
         if not (is_all_about_it and any(needle in opening for needle in needles) and _prose_share(opening) > 0.5):
             found = chain(_headed(plain, headings, needles), self._places(plain, lowered, needles, language))
             places = (_after_titles(plain, place, titles) for place in found)
@@ -130,8 +131,10 @@ class Marker:
 
     def _places(self, text: str, lowered: str, needles: list[str], language: str | None) -> Iterator[int]:
         found = islice(self._as_typed.finditer(lowered), _PLACES_PER_WORD) if self._sought else ()
-        yield from (it.start() for it in found if not lowered[it.start() - 1 : it.start()].isalnum())
-        for (kind, parts), needle in zip(self._sought, needles, strict=False):
+        if as_typed := [it.start() for it in found if not lowered[it.start() - 1 : it.start()].isalnum()]:
+            yield from as_typed
+            return
+        for number, ((kind, parts), needle) in enumerate(zip(self._sought, needles, strict=False)):
             if len(parts) > 1:
                 between = r"[\W_]{0,4}" if kind != "word" else r"\w{0,4}[\W_]{0,4}"
                 if run := re.search(between.join(re.escape(part.lower()) for part in parts), lowered):
@@ -143,7 +146,7 @@ class Marker:
                     yield place
                     if (seen := seen + 1) == _PLACES_PER_WORD:
                         break
-            if not seen:
+            if not seen and number < self._typed:
                 yield from _with_other_accents(text, needle)
 
 
@@ -176,8 +179,9 @@ def _line_at(text: str, place: int) -> tuple[int, str]:
 def _after_titles(text: str, place: int, titles: Collection[str]) -> int:
     for _ in range(len(titles) + 1):
         start, line = _line_at(text, place)
-        if line in titles and start + len(line) + 1 < len(text):
-            place = start + len(line) + 1
+        if line not in titles or start + len(line) + 1 >= len(text):
+            break
+        place = start + len(line) + 1
     return place
 
 
