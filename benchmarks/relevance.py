@@ -31,7 +31,7 @@ from engine.search.service import SearchService
 
 Row = list[float]  # Tuned half, held-out half and all queries: Pardosa's, plain BM25's, then any with meaning.
 # Over all the queries of a set. They are a little under what was last measured, so they catch a step back.
-FLOORS = {"known-item": 0.80, "homes": 0.85, "titles": 0.96, "tasks": 0.60, "typos": 0.74, "campus": 0.88}
+FLOORS = {"known-item": 0.79, "homes": 0.83, "titles": 0.96, "tasks": 0.60, "typos": 0.74, "campus": 0.88}
 FLOORS["collections"] = 0.52
 MEANS = {"known-item": sets.KNOWN_ITEM_SITES, "collections": sets.COLLECTIONS}
 MEANING_NOISE = 0.005

@@ -68,6 +68,10 @@ MULTIPLIERS = {
     "named year": (1.5, 1.5),
     "only related words": (0.03, 1.0),
 }
+# For the pages that are shown while typing: without the parts that read the positions of words in the whole text.
+QUICK_POINTS = {
+    key: shares for key, shares in POINTS.items() if key[0] != "close" and key[1] not in ("body", "boilerplate.stem")
+}
 GROWING_FIELDS = {"PageRank": "rank", "variety of links": "anchor_count", "brevity": "brevity"}
 CROWDING = 0.12
 DEMOTION = 0.1

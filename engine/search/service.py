@@ -60,6 +60,7 @@ class _Reading(NamedTuple):
     partial: bool = False
     crowd: Json | None = None
     with_pins: bool = True
+    is_quick: bool = False
 
 
 class _Search(NamedTuple):
@@ -123,7 +124,7 @@ class SearchService:
             return Completions(choices)
         try:
             request = SearchRequest(choices[0], _PAGES_WHILE_TYPING, snippets=False)
-            search = self._prepare(_Reading(request, forgiving.marked(parse(choices[0], operators=False).tree)))
+            search = self._prepare(_as_words(request)._replace(is_quick=True))
         except QueryError:
             return Completions(choices)
         body = self._body(search) | {"track_total_hits": False}
@@ -207,13 +208,16 @@ class SearchService:
         may_be_prose = not answer.by_words and has_spaced_field(request.query) and _AS_WORDS not in reading.notes
         if may_be_prose and (as_words := self._ask(_as_words(request))).complete:
             answer, reading = as_words, as_words.search.reading
-        if not answer.by_words and languages != self.pages.languages(fresh=True):
-            answer = self._ask(reading)
-        if not answer.by_words and any(map(forgiving.is_loose, reading.typed.children)):
-            with_menus = self._prepare(reading._replace(menus=True, with_pins=False))
-            if any(self.pages.counts([with_menus.plan.matching], request.linked)):
-                answer = self._ask(reading := reading._replace(menus=True))
-        correction = self._correction(answer)
+        # A word that no page has at all is the usual cause of no results, so it is looked for first.
+        correction = None if answer.by_words else self._speller(answer.search).for_unknown_words()
+        if not correction:
+            if not answer.by_words and languages != self.pages.languages(fresh=True):
+                answer = self._ask(reading)
+            if not answer.by_words and any(map(forgiving.is_loose, reading.typed.children)):
+                with_menus = self._prepare(reading._replace(menus=True, with_pins=False))
+                if any(self.pages.counts([with_menus.plan.matching], request.linked)):
+                    answer = self._ask(reading := reading._replace(menus=True))
+            correction = self._correction(answer)
         if is_corrected := bool(correction and correction.is_sure and request.correct):
             assert correction
             mended = self._read(replace(request, query=correction.query))
@@ -225,14 +229,17 @@ class SearchService:
         return self._uncrowded(self._respelt(answer)), correction, is_corrected
 
     def _correction(self, answer: _Answer) -> Correction | None:
-        search, (request, typed, *_) = answer.search, answer.search.reading
+        search, request = answer.search, answer.search.reading.request
         if answer.complete > (spelling.FEW_PAGES if request.match == "all" else 0) or search.pinned:
             return None
         if request.linked != "exclude" and answer.by_words:
             return None
+        return self._speller(search).correction(answer.complete)
+
+    def _speller(self, search: _Search) -> Speller:
+        request, typed, *_ = search.reading
         is_question = search.forgiven.may_lack_words or request.match == "any"
-        speller = Speller(self.pages, request.query, typed, search.conditions, is_question=is_question)
-        return speller.correction(answer.complete)
+        return Speller(self.pages, request.query, typed, search.conditions, is_question=is_question)
 
     def _respelt(self, answer: _Answer) -> _Answer:
         """`email` has matched the pages with "e-mail". This ranks them as a search for that spelling would."""
@@ -269,7 +276,10 @@ class SearchService:
             menus=reading.menus,
         )
         is_current = request.linked == "exclude" and self.pages.is_current()
-        planned = plan(forgiven.tree, compiler, Scorer(compiler.languages, is_current, match_any, crowd=reading.crowd))
+        scorer = Scorer(compiler.languages, is_current, match_any, crowd=reading.crowd)
+        if reading.is_quick:
+            scorer = scorer._replace(languages=(), points=ranking.QUICK_POINTS)
+        planned = plan(forgiven.tree, compiler, scorer)
         budget.charge(clause_count(planned.query) * _CLAUSE_COST)
         conditions = [planned.compiler.compile(part) for part in tree.children if not any(wanted_terms(part))]
         wants_pins = reading.with_pins and request.sort == "relevance" and request.linked != "only"

@@ -45,7 +45,6 @@ def library(request, server_url):
             del mapping["settings"]["analysis"]["analyzer"][name]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(schema, "definition", lambda kind: mapping if kind == "web" else definition(kind))
-        patch.setattr(schema, "SIZE_FIELD", "source_bytes" if request.param == 2 else "size")
         made = Library(server_url, f"test-{secrets.token_hex(5)}")
     made._write(made.cluster.index, sources)
     made.version = request.param
