@@ -17,6 +17,7 @@ _FIELDS = ("body.stem", "title.stem")
 _PAGES_READ = 3
 _SHORTEST_START = 3  # That is looked for among all of the index's words.
 _MOST_MATCHES = 200
+_SCORED_PREFIX = "top_terms_blended_freqs_50"
 
 
 def typed_so_far(text: str) -> str:
@@ -65,7 +66,7 @@ def _continuations(pages: Pages, text: str, n: int) -> list[str]:
     words = [word for word in words if word not in said]
     bodies: list[Json] = [{"size": n, "_source": ["title"], "query": {"match_phrase_prefix": {"title": text}}}]
     if said and words:
-        rows = [multi_match("phrase", f"{said[-1]} {word}", ["body", "title"]) for word in words]
+        rows = [multi_match("phrase", f"{said[-1]} {word}", ["body", "title"], slop=1) for word in words]
         query = {"bool": {"filter": [*earlier, any_of(rows)]}}
         bodies.append({"size": 0, "query": query, "aggs": {"rows": {"filters": {"filters": rows}}}})
     by_title, *counted = pages.search_each(bodies)
@@ -84,9 +85,11 @@ def _continuations(pages: Pages, text: str, n: int) -> list[str]:
 def _from_text(pages: Pages, start: str, earlier: list[Json], *, is_one_word: bool) -> list[str]:
     """Weighty words have no punctuation, and leave out most words of a long page. A few pages' text has the rest."""
     bare = analysis.fold(start if is_one_word else "".join(analysis.split(start)))
-    prefix = {"prefix": {"body" if is_one_word else "joined": {"value": bare, "boost": 100}}}
-    in_a_row = {"match_phrase_prefix": {"body": start}}
-    query = {"bool": {"must": earlier, "should": [prefix, in_a_row], "minimum_should_match": 1}}
+    field, is_written = ("body" if is_one_word else "joined"), {"value": bare, "boost": 100}
+    # The second scores, so the pages that have such a word most often are the ones to be read.
+    should: list[Json] = [{"prefix": {field: it}} for it in (is_written, is_written | {"rewrite": _SCORED_PREFIX})]
+    should.append({"match_phrase_prefix": {"body": start}})
+    query = {"bool": {"must": earlier, "should": should, "minimum_should_match": 1}}
     hits = pages.search({"query": query, "size": _PAGES_READ, "_source": ["body", *RULES]})["hits"]["hits"]
     pattern, counts = re.compile(re.escape(start.lower()) + rf"\w{{0,{_LONGEST_WORD}}}(?<=\w)"), Counter[str]()
     for hit in pages.read(hits, ["body", *RULES]):
