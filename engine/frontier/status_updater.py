@@ -63,8 +63,8 @@ class StatusUpdater:
         with self._database.write(alone=False) as connection:
             visits = [crawled for crawled in visits if crawled.at >= self._run.epoch_from]
             visits = _still_valid(connection, visits)
-            put_last = [crawled for crawled in visits if crawled.result.outcome is Outcome.QUEUED]
-            visits = [crawled for crawled in visits if crawled.result.outcome is not Outcome.QUEUED]
+            put_last = [crawled for crawled in visits if _is_put_last(crawled)]
+            visits = [crawled for crawled in visits if not _is_put_last(crawled)]
             counts = Counter(str(crawled.result.outcome) for crawled in visits if _is_counted(crawled))
             counts += Counter({indexed_pages.DEDUPLICATED: sum(1 for crawled in visits if crawled.duplicate)})
             if not (alive_until := self._run.renew(connection, counts)):
@@ -200,6 +200,11 @@ def _still_valid(connection: sql.Connection, visits: Sequence[CrawlResult]) -> S
         standing = set(connection.execute(sql.select(pages.c.id, pages.c.version).where(originals)).tuples())
         void |= {key for key, original in duplicates.items() if (original.id, original.version) not in standing}
     return [crawled for crawled in visits if crawled.known.id not in void]
+
+
+def _is_put_last(crawled: CrawlResult) -> bool:
+    """Likely waste is skipped for good only once the rest of its host's queue has had its turn."""
+    return crawled.result.outcome is Outcome.SKIPPED and crawled.known.priority < Priority.LIKELY_WASTE
 
 
 def _requeue(connection: sql.Connection, put_last: Sequence[CrawlResult], visits: Sequence[CrawlResult]) -> set[int]:

@@ -222,7 +222,7 @@ class HostWorker:
         if not (reason := waste.verdict(known.url)) or self._robots.refusal(job.address):
             return None
         if known.priority < Priority.LIKELY_WASTE:
-            return Disposition(Outcome.QUEUED, f"put last: {reason}")
+            return Disposition(Outcome.SKIPPED, f"put last: {reason}")
         if waste.is_sampled(known.url):
             self._sample = known.id
             return None
