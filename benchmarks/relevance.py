@@ -31,9 +31,10 @@ from engine.search.service import SearchService
 
 Row = list[float]  # Tuned half, held-out half and all queries: Pardosa's, plain BM25's, then any with meaning.
 # Over all the queries of a set. They are a little under what was last measured, so they catch a step back.
-FLOORS = {"known-item": 0.79, "homes": 0.83, "titles": 0.96, "tasks": 0.60, "typos": 0.74, "campus": 0.88}
+FLOORS = {"known-item": 0.80, "homes": 0.83, "titles": 0.96, "tasks": 0.60, "typos": 0.74, "campus": 0.88}
 FLOORS["collections"] = 0.52
 MEANS = {"known-item": sets.KNOWN_ITEM_SITES, "collections": sets.COLLECTIONS}
+MEANING_FLOORS = {"tasks": 0.66, "collections": 0.575}
 MEANING_NOISE = 0.005
 MEANING_EXTRA_MS = 25
 
@@ -66,7 +67,8 @@ def main() -> int:
         if rows.keys() >= set(members):
             rows[name] = _show(name, [fmean(column) for column in zip(*map(rows.pop, members), strict=True)])
     is_low = any(row[2] < FLOORS.get(name, 0) for name, row in rows.items())
-    is_worse = arguments.meaning and any(row[8] < row[2] - MEANING_NOISE for row in rows.values())
+    least = {name: max(row[2] - MEANING_NOISE, MEANING_FLOORS.get(name, 0)) for name, row in rows.items()}
+    is_worse = arguments.meaning and any(row[8] < least[name] for name, row in rows.items())
     return int(is_low or is_worse or extra_ms > MEANING_EXTRA_MS)
 
 
