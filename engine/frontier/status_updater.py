@@ -192,9 +192,14 @@ class StatusUpdater:
 
 
 def _still_valid(connection: sql.Connection, visits: Sequence[CrawlResult]) -> Sequence[CrawlResult]:
-    """A visit that relied on a copy which has gone meanwhile is dropped. Its URL is still due, and is read afresh."""
-    relying = {crawled.known.id for crawled in visits if crawled.known.has_copy and not crawled.copy}
-    void = relying and relying - set(connection.scalars(sql.select(pages.c.id).where(pages.c.id.in_(relying))))
+    """Drops each visit whose copy has meanwhile gone, or been marked for rebuilding. Its URL is still due."""
+    relying = {crawled.known.id: crawled.known for crawled in visits if crawled.known.has_copy and not crawled.copy}
+    query = sql.select(pages.c.id, urls.c.recipe).join(urls, urls.c.id == pages.c.id).where(pages.c.id.in_(relying))
+    recipes = dict(connection.execute(query).tuples().all()) if relying else {}
+    void = relying.keys() - recipes.keys()
+    void |= {
+        key for key, now in recipes.items() if now is None and relying[key].recipe and not relying[key].is_outdated
+    }
     if duplicates := {crawled.known.id: crawled.duplicate.original for crawled in visits if crawled.duplicate}:
         originals = pages.c.id.in_([original.id for original in duplicates.values()]) & indexed_pages.IS_ORIGINAL
         standing = set(connection.execute(sql.select(pages.c.id, pages.c.version).where(originals)).tuples())

@@ -77,14 +77,16 @@ class BulkWriter:
 
     def _write(self, pending: dict[int, bytes], answers: dict[int, Answer], may_write: Callable[[], None]) -> None:
         pause = 0.0
-        while reason := self._attempt(pending, answers, may_write):
-            pending = {number: item for number, item in pending.items() if number not in answers}
-            self._waiting(reason)
-            pause = min(2 * pause or 0.25, _LONGEST_PAUSE)
-            if self.stop.wait(pause):
-                raise StoppedError(f"stopped while {reason}")
-        if pause:
-            self._waiting(None)
+        try:
+            while reason := self._attempt(pending, answers, may_write):
+                pending = {number: item for number, item in pending.items() if number not in answers}
+                self._waiting(reason)
+                pause = min(2 * pause or 0.25, _LONGEST_PAUSE)
+                if self.stop.wait(pause):
+                    raise StoppedError(f"stopped while {reason}")
+        finally:
+            if pause and not self.stop.is_set():
+                self._waiting(None)
 
     def _attempt(
         self, pending: dict[int, bytes], answers: dict[int, Answer], may_write: Callable[[], None]
