@@ -18,13 +18,13 @@ import urllib3
 from msgspec.structs import replace
 
 from benchmarks import rig
-from engine import urls as url_identity
 from engine.frontier import crawl_results
 from engine.frontier.tables import urls
 from engine.index import reading
 from engine.outcomes import Outcome
 from engine.reports.health import site_health
 from engine.stores import Stores
+from pipelines import urls as url_identity
 
 _MOST_WIKI_REQUESTS = 120
 _NOT_ASKED = (Outcome.SKIPPED, Outcome.TRAP, Outcome.ACTION, Outcome.ROBOTS)

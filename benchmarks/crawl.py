@@ -18,11 +18,11 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks import docweb, rig
-from engine import urls
 from engine.config import Config
 from engine.index.cluster import Cluster, connect
 from engine.reports import url_report
 from engine.stores import Stores
+from pipelines import urls
 
 _POLL_SECONDS = 0.2
 _MERGE_TRIES, _MERGE_SECONDS = 4, 35

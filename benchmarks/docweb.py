@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.rig import free_port
-from engine import urls
+from pipelines import urls
 
 # Where a plain `docweb serve` unpacks its packages. What is there need not be downloaded again.
 UNPACKED = Path(tempfile.gettempdir(), "docweb")

@@ -13,12 +13,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote
 
-from engine.model import Directives, Record
 from pipelines.extractors.fingerprints import are_near_duplicates, digest, sketch, text_digest
 from pipelines.extractors.formats import extract
 from pipelines.extractors.profile import SiteProfile
 from pipelines.extractors.record import build_record
 from pipelines.extractors.walls import notice_in
+from pipelines.model import Directives, Record
 
 
 class Run:

@@ -25,12 +25,12 @@ from engine.frontier.crawl_results import CrawlResult
 from engine.frontier.database import Database
 from engine.frontier.runs import Run
 from engine.frontier.status_updater import StatusUpdater
-from engine.model import Link, LinkKind
 from engine.outcomes import Disposition, Outcome
 from engine.schedule import lifecycle
 from engine.schedule.order import Priority
 from engine.schedule.scope import Seed
 from engine.stores import Stores
+from pipelines.model import Link, LinkKind
 
 _SMALL, _BATCH, _ROUNDS, _PAGES = 100_000, 200, 40, 3000
 # Ids are hashes, so a host's URLs lie all over the table, and their order in its queue is another again.

@@ -24,14 +24,14 @@ import urllib3
 from msgspec.structs import replace
 
 from benchmarks import docweb, junk_sites, rig
-from engine import urls as url_identity
-from engine.errors import UnreadableError
 from engine.frontier.tables import hosts, pages, urls
 from engine.frontier.verdicts import LINK_FARM
 from engine.outcomes import VERDICTS, Outcome
 from engine.schedule import actions, traps
 from engine.stores import Stores
+from pipelines import urls as url_identity
 from pipelines.extractors import spam, walls
+from pipelines.extractors.content import UnreadableError
 from pipelines.extractors.formats import extract
 
 _RULES = (spam.STUFFED, spam.HIDDEN, spam.DOORWAY, LINK_FARM, *sorted(VERDICTS - {Outcome.LOGIN_WALL}))

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from engine.config import Config
-from engine.urls import host
+from pipelines.urls import host
 
 KNOWN_ITEM_SITES = ("sqlite", "python")
 VISITOR_SETS = ("homes", "titles", "tasks", "typos")

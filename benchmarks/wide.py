@@ -21,10 +21,10 @@ from msgspec.structs import replace
 
 from benchmarks import docweb, rig, synthetic_web
 from benchmarks.access_log import AccessLog
-from engine import urls
 from engine.config import Config
 from engine.frontier import tables
 from engine.frontier.database import Database
+from pipelines import urls
 
 _DEFAULTS = Config()
 _RAMP_SECONDS = 30

@@ -9,10 +9,6 @@ class PardosaError(Exception):
     """The message names the cause and, where there is one, the fix."""
 
 
-class UnreadableError(PardosaError):
-    """One fetched document cannot be read. It costs that document only."""
-
-
 def culprit(error: BaseException) -> str | None:
     """The class or function of a user's that Scrapy had called when the error was raised."""
     for frame, _ in traceback.walk_tb(error.__traceback__):

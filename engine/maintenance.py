@@ -9,15 +9,15 @@ from engine.frontier import hosts, indexed_pages, pruning
 from engine.frontier.database import chunks
 from engine.frontier.indexed_pages import DEDUPLICATED
 from engine.index import bulk, reading
-from engine.index.documents import linked_alias
+from engine.index.stored_form import linked_alias
 from engine.links import link_pass
 from engine.links.graph import Graph
-from engine.model import Record
 from engine.removal import notices
 from engine.removal.review import REMOVED
 from engine.stores import MAINTENANCE, Stores, overlapped
-from pipelines.extractors.profile import SETTLED_AFTER, SiteProfile
+from pipelines.extractors.profile import LEARNT_AFTER, SiteProfile
 from pipelines.extractors.record import refine
+from pipelines.model import Record
 
 RERANKED = "rewritten by the link pass"
 
@@ -65,7 +65,7 @@ def _refine(stores: Stores, ids: dict[str, int], profile: SiteProfile) -> int:
 def _rewrite(stores: Stores, ids: dict[str, int], profile: SiteProfile, stored: dict[str, Record]) -> int:
     refined = [refine(record, profile) for record in stored.values()]
     stores.writer.write([bulk.put(stores.cluster.index, new) for new in refined if new != stored[new.url]])
-    learnt_from = profile.pages if profile.pages < SETTLED_AFTER else None
+    learnt_from = profile.pages if profile.pages < LEARNT_AFTER else None
     indexed_pages.refined(
         stores.database, ((ids[it.url], it.version, fingerprinting.of(it)) for it in refined), learnt_from
     )

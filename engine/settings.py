@@ -4,7 +4,7 @@ from math import inf
 
 from scrapy.settings import default_settings
 
-from engine.urls import OTHER_PORTS
+from pipelines.urls import OTHER_PORTS
 
 BOT_NAME = "pardosa"
 SPIDER_MODULES = ["engine.spiders.web"]

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import msgspec
 
-from engine.model import Record
+from pipelines.model import Record
 
 _IDENTITY = ("url", "fetched_at")
 

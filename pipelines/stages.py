@@ -9,8 +9,8 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 from twisted.python.failure import Failure
 
-from engine.model import Record
 from pipelines.items import PageItem, PendingPage, fields_of, record_from
+from pipelines.model import Record
 
 
 class _Extracted(NamedTuple):

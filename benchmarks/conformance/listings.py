@@ -14,8 +14,8 @@ from pathlib import Path
 import feedparser
 
 from benchmarks import rig
-from engine import urls
-from engine.errors import UnreadableError
+from pipelines import urls
+from pipelines.extractors.content import UnreadableError
 from pipelines.extractors.formats import extract
 
 _URL = "https://example.org/feed"

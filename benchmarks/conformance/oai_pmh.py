@@ -14,12 +14,12 @@ from lxml import etree
 
 from benchmarks import rig
 from benchmarks.web_server import Reply, served
-from engine.errors import UnreadableError
 from engine.index.cluster import connect
 from engine.query import analysis
 from engine.search.messages import SearchRequest
 from engine.search.service import SearchService
 from pipelines.extractors import oai
+from pipelines.extractors.content import UnreadableError
 
 # Identify, and the pages of ListRecords in order. Where a recording stops at a token, the list ends there.
 _REPOSITORIES = {

@@ -6,8 +6,8 @@ from base64 import b64decode
 from typing import Any
 
 from benchmarks import rig
-from engine import urls
 from engine.schedule.robots import Robots
+from pipelines import urls
 
 # Where we mean to differ from the label, and why.
 _ESCAPED_FIRST = "the label is for a URL that was not percent-encoded, and the crawl always encodes it first"

@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from benchmarks import rig
-from engine import urls
+from pipelines import urls
 
 
 def expected(case: dict[str, Any]) -> str | None:

@@ -8,7 +8,7 @@ from collections import defaultdict
 
 from engine.index import reading
 from engine.index.cluster import Cluster
-from engine.index.documents import from_source, linked_alias
+from engine.index.stored_form import from_source, linked_alias
 from pipelines.extractors import template
 
 LEARNT = ("body", "boilerplate", "first_heading", "headings", "first_lines", "summary", "weighty_words", "word_count")

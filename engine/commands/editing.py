@@ -2,7 +2,7 @@
 
 import argparse
 
-from engine import maintenance, urls
+from engine import maintenance
 from engine.commands.terminal import fail, note, plain, print_json
 from engine.config import Config
 from engine.errors import PardosaError
@@ -21,6 +21,7 @@ from engine.schedule.rescope import rescope, sweep
 from engine.schedule.submission import submit
 from engine.semantic import store
 from engine.stores import Stores
+from pipelines import urls
 
 
 def submit_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,6 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from engine import urls as url_identity
 from engine.dedup import fingerprinting, preference
 from engine.dedup.preference import Candidate, is_sane_hint
 from engine.frontier import indexed_pages, link_store, lookups, seeds
@@ -18,10 +17,11 @@ from engine.frontier.database import Database, chunks
 from engine.frontier.indexed_pages import Duplicate
 from engine.index import bulk, reading
 from engine.links.graph import Graph
-from engine.model import LinkKind, Record
 from engine.schedule.order import Priority
 from engine.stores import Stores, overlapped
+from pipelines import urls as url_identity
 from pipelines.extractors.fingerprints import are_near_duplicates, differ_in_a_date, words_only_in
+from pipelines.model import LinkKind, Record
 
 _DEDUPLICATED_UNTIL = "folded until"
 _LATE_WRITES_MS = 600_000

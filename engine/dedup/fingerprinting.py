@@ -6,10 +6,10 @@ from urllib.parse import unquote
 
 from xxhash import xxh3_64_intdigest
 
-from engine import urls
 from engine.frontier.crawl_results import Fingerprints
-from engine.model import Record
+from pipelines import urls
 from pipelines.extractors import fingerprints
+from pipelines.model import Record
 
 _STAMP = re.compile(r"\d[0-9a-f:.-]{5,}")  # Times and request numbers.
 _SHORT_PAGE = 4000

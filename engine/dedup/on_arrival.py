@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from scrapy.http import Response
 
-from engine import urls
 from engine.fetch.headers import asked_by, content_type, validators_of
 from engine.frontier import indexed_pages
 from engine.frontier.crawl_results import CrawlResult, ExactDuplicate, Original, Validators
@@ -16,6 +15,7 @@ from engine.schedule.scope import Role, Seed
 from engine.visits import parser_pool
 from engine.visits.interpret import canonical_of, links_to_keep, source_of
 from engine.visits.visit import Visit
+from pipelines import urls
 from pipelines.extractors import html
 from pipelines.extractors.directives import combine
 

@@ -5,12 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Container, Mapping
 from typing import NamedTuple
+from urllib.parse import unquote
 
-from engine import urls
-from engine.model import Record
 from engine.schedule.revisit import DAY
+from pipelines import urls
+from pipelines.model import Record
 
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"[^\W_]+")
+_NOTE = 100  # Characters.
 _INDEX_FILE = re.compile(r"(?:/index)?(?:\.\w{2,5}|/)?$")
 _FEW_INLINKS = 4
 
@@ -31,15 +33,16 @@ def ranked(
 ) -> list[Candidate]:
     """The copies, best first. Links and age choose between places, and the URL's form between spellings of one."""
     named = {page.canonical_id for page in inlinks}
+    places = {page: unspelt(page.url.partition("?")[0]) for page in inlinks}
     links_to, known_since = Counter[str](), dict[str, float]()
     for page, count in inlinks.items():
-        place = unspelt(page.url)
+        place = places[page]
         links_to[place] += count
         known_since[place] = min(known_since.get(place, math.inf), page.added_at or 0.0)
     first_known = min(known_since.values())
 
     def preference(page: Candidate) -> tuple[object, ...]:
-        place, path = unspelt(page.url), urls.path_and_query(page.url)
+        place, path = places[page], urls.path_and_query(page.url)
         standing = (is_lapsed(page.failing_since, page.visited_at), page.id not in named, page.url not in seeds)
         following = (-(links_to[place] // _FEW_INLINKS).bit_length(), known_since[place] > first_known + DAY)
         form = ("?" in path, urls.scheme(page.url) != "https", path.count("/"), not path.endswith("/"))
@@ -51,8 +54,8 @@ def ranked(
 
 
 def unspelt(url: str) -> str:
-    """The same for a URL with and without its query, "www.", index file, extension or last slash."""
-    return _INDEX_FILE.sub("", urls.place(url).partition("?")[0].removeprefix("www."))
+    """The same for a URL with and without "www.", an index file, an extension or a last slash."""
+    return _INDEX_FILE.sub("", urls.place(url).removeprefix("www."))
 
 
 def is_lapsed(failing_since: float | None, visited_at: float | None) -> bool:
@@ -62,10 +65,17 @@ def is_lapsed(failing_since: float | None, visited_at: float | None) -> bool:
 
 def is_sane_hint(page: Record, canonical: Record) -> bool:
     """Sites name their home page, or a list's first page, on every page. Believing that would lose pages."""
-    words = set(_WORD.findall(page.body.lower()))
-    if not words.issubset(_WORD.findall(f"{canonical.title} {canonical.body} {canonical.boilerplate}".lower())):
+    alias = _words(unquote(page.url)) - _words(unquote(canonical.url))
+    # A short line that names the page's own address, such as "Redirected from Kraken", is no content.
+    lines = (line for line in page.body.split("\n") if not (alias and len(line) < _NOTE and alias <= _words(line)))
+    words = _words("\n".join(lines))
+    if not words <= _words(f"{canonical.title} {canonical.body} {canonical.boilerplate}"):
         return False
     if page.title == canonical.title:
         return True
-    is_most_of_it = len(words) * 2 > len(set(_WORD.findall(canonical.body.lower())))
+    is_most_of_it = len(words) * 2 > len(_words(canonical.body))
     return is_most_of_it and urls.path_and_query(canonical.url) != "/"
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text.lower()))

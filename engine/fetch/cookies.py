@@ -10,8 +10,8 @@ from aiohttp import CookieJar
 from scrapy.http import Response
 from yarl import URL
 
-from engine import urls
 from engine.fetch.logins import Headers
+from pipelines import urls
 
 MAX_HOST_BYTES = 7 * 1024  # Many servers refuse a header of 8 KB.
 MAX_HOSTS = 2048

@@ -6,11 +6,12 @@ from urllib.parse import quote
 
 from scrapy.http import Response
 
-from engine import outcomes, urls
+from engine import outcomes
 from engine.dedup.fingerprinting import signed_hash
 from engine.frontier.crawl_results import Validators
-from engine.model import Directives
+from pipelines import urls
 from pipelines.extractors import directives
+from pipelines.model import Directives
 
 
 def header(response: Response, name: bytes) -> str | None:

@@ -17,7 +17,6 @@ from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
 from yarl import URL
 
-from engine import urls
 from engine.config import Config
 from engine.errors import PardosaError
 from engine.fetch.address_filter import CONNECT_SECONDS, AddressFilter, FetchError
@@ -25,8 +24,8 @@ from engine.fetch.internals import TunnelConnector, downloader_of, session_witho
 from engine.fetch.proxy import Proxy
 from engine.outcomes import Outcome
 from engine.sources.registry import sources_of
-from pipelines.extractors.formats import is_wanted
-from pipelines.extractors.sniffing import XML
+from pipelines import urls
+from pipelines.extractors.formats import XML, is_wanted
 
 _MAX_HEADER = 64 * 1024
 _PEEK_BYTES, _PEEK_SECONDS = 64, 2.0

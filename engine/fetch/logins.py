@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
-from engine import urls
 from engine.config import FILE_NAME, Login, Site, UnsetError
 from engine.errors import PardosaError
 from engine.outcomes import Disposition, Outcome
 from engine.schedule import seed_input
 from engine.schedule.scope import Scope, Seed
+from pipelines import urls
 
 Headers = dict[str, str]
 

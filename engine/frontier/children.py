@@ -14,7 +14,6 @@ import msgspec
 import sqlalchemy as sql
 from xxhash import xxh3_64_intdigest
 
-from engine import urls as url_identity
 from engine.frontier import hosts as leases
 from engine.frontier import lookups, queue
 from engine.frontier.crawl_results import ChildContent, ChildDocument, ChildKind, CrawlResult, SourceUpdate
@@ -22,6 +21,7 @@ from engine.frontier.database import Database, changed_by, chunks
 from engine.frontier.tables import child_documents, harvests, hosts, pages, urls
 from engine.schedule import order
 from engine.schedule.order import Priority
+from pipelines import urls as url_identity
 
 _DECODER = msgspec.msgpack.Decoder(ChildContent)
 _OF_URL = sql.select(child_documents.c.kind, child_documents.c.source_id, child_documents.c.part).where(

@@ -8,11 +8,11 @@ import msgspec
 from msgspec import Struct
 
 from engine.frontier.queue import UrlState
-from engine.model import Link, Record
 from engine.outcomes import Disposition, Outcome
 from engine.schedule.order import Priority
 from engine.schedule.scope import DiscoveredUrl
 from pipelines.extractors.content import Content
+from pipelines.model import Link, Record
 
 HISTORY_LENGTH = 12
 

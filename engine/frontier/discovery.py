@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
-from engine import urls as url_identity
 from engine.frontier import children, indexed_pages, link_store, queue
 from engine.frontier import hosts as leases
 from engine.frontier.database import Database, Prepared, changed_by, chunks, inline, rerun_on_conflict
 from engine.frontier.tables import hosts, outlinks, pages, urls
-from engine.model import LinkKind
 from engine.outcomes import Disposition, Outcome
 from engine.schedule import order
 from engine.schedule.order import Priority
 from engine.schedule.scope import Admission, DiscoveredUrl, Role
+from pipelines import urls as url_identity
+from pipelines.model import LinkKind
 
 _STORED_LENGTH = 8000
 _BY_KEY = urls.update().where(urls.c.id == sql.bindparam("key"))

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import msgspec
 import sqlalchemy as sql
 
-from engine import urls as url_identity
 from engine.frontier import runs, tables
 from engine.frontier.database import Database, Row, changed_by, rerun_on_conflict
 from engine.frontier.tables import facts, hosts, profiles, robots, urls
 from engine.schedule.order import Priority
+from pipelines import urls as url_identity
 
 # The roots of the sites that a run crawls, or None for all. Submitted URLs are taken wherever they are.
 Focus = Collection[str] | None

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from engine.frontier import indexed_pages, lookups
 from engine.frontier.database import Database
 from engine.frontier.tables import linked, outlinks, pages, urls
-from engine.model import Link, LinkKind
 from engine.outcomes import LINKED_ONLY
+from pipelines.model import Link, LinkKind
 
 
 class Outlinks(NamedTuple):

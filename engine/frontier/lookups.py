@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import sqlalchemy as sql
 
-from engine import urls as url_identity
 from engine.frontier import hosts as leases
 from engine.frontier import queue
 from engine.frontier.database import Database, chunks
@@ -14,6 +13,7 @@ from engine.frontier.tables import child_documents, harvests, hosts, pages, prop
 from engine.outcomes import BROKEN, Disposition, Outcome
 from engine.removal.holds import Target
 from engine.schedule.scope import MAX_REDIRECTS, Role
+from pipelines import urls as url_identity
 
 
 class StoredUrl(NamedTuple):

@@ -11,11 +11,11 @@ from engine.frontier import hosts as leases
 from engine.frontier import indexed_pages, lookups, queue
 from engine.frontier.database import Database, chunks
 from engine.frontier.tables import hosts, pages, proposals, urls
-from engine.model import Record
 from engine.outcomes import Outcome
 from engine.removal import holds
 from engine.schedule.order import Priority
 from engine.schedule.revisit import DAY, HOUR, LONGEST
+from pipelines.model import Record
 
 _PAGE = sql.func.coalesce(pages.c.merged_into, pages.c.id)
 _WITH_URLS = pages.join(urls, urls.c.id == pages.c.id)

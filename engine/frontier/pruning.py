@@ -14,7 +14,7 @@ from engine.frontier.tables import child_documents, facts, hosts, linked, pages,
 from engine.outcomes import Outcome
 from engine.schedule.revisit import DAY
 from engine.schedule.scope import Role
-from engine.urls import authority
+from pipelines.urls import authority
 
 CRAWLS_KEPT = 1000
 _PRUNED_AT = "pruned at"

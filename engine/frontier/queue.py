@@ -13,7 +13,7 @@ from engine.outcomes import OUTAGES, REDIRECTS, Disposition, Outcome
 from engine.removal.evidence import Standing
 from engine.schedule.order import Priority
 from engine.schedule.scope import Role
-from engine.urls import key
+from pipelines.urls import key
 
 _QUEUED = {"outcome": str(Outcome.QUEUED), "detail": ""}
 NAME_ONLY = 1  # The digest of a file that could not be read, whose record holds only its name.

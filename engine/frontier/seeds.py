@@ -6,11 +6,11 @@ from collections.abc import Iterable
 import msgspec
 import sqlalchemy as sql
 
-from engine import urls
 from engine.config import Config
 from engine.frontier.database import Database, chunks
 from engine.frontier.tables import bans, seeds
 from engine.schedule.scope import Admission, Scope, Seed
+from pipelines import urls
 
 _VERSION = "scope version"
 

@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 import sqlalchemy as sql
 
-from engine import urls as url_identity
 from engine.dedup.preference import is_lapsed
 from engine.frontier import children, indexed_pages, link_store, queue
 from engine.frontier.crawl_results import CrawlResult, ExactDuplicate, IndexedDocument, Signals, Validators, with_event
@@ -18,12 +17,13 @@ from engine.frontier.discovery import Sightings, discovery_for
 from engine.frontier.queue import NAME_ONLY, UrlState
 from engine.frontier.runs import Run
 from engine.frontier.tables import outlinks, pages, proposals, urls
-from engine.model import LinkKind, Record
 from engine.outcomes import GOOD, Outcome
 from engine.removal import evidence
 from engine.schedule import revisit
 from engine.schedule.order import Priority
 from engine.schedule.scope import Admission, DiscoveredUrl, Role
+from pipelines import urls as url_identity
+from pipelines.model import LinkKind, Record
 
 _MAX_REMEMBERED = 200_000
 _REMEMBERED_FOR = revisit.DAY  # Much less than it takes for a refused URL to be pruned.

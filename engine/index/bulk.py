@@ -7,11 +7,11 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from engine import urls
 from engine.errors import PardosaError
 from engine.index.cluster import Cluster, ClusterDownError, ClusterError, Json, describe
-from engine.index.documents import to_source
-from engine.model import Record
+from engine.index.stored_form import to_source
+from pipelines import urls
+from pipelines.model import Record
 
 T = TypeVar("T")
 MAX_BYTES = 8 * 2**20  # Of the documents in one request or reply. A larger document travels alone.

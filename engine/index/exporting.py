@@ -16,9 +16,9 @@ import msgspec
 from engine.errors import PardosaError
 from engine.index import reading, schema
 from engine.index.cluster import Cluster
-from engine.index.documents import from_source
 from engine.index.quoting import Quoting
-from engine.model import Record
+from engine.index.stored_form import from_source
+from pipelines.model import Record
 
 FORMATS = {"jsonl": lambda record: msgspec.json.encode(record) + b"\n", "soif": lambda record: summary(record)}
 

@@ -18,16 +18,16 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from engine import urls
 from engine.errors import PardosaError
 from engine.frontier import indexed_pages, seeds
 from engine.frontier.crawl_results import Signals
 from engine.frontier.database import chunks
 from engine.index import bulk, reading
-from engine.index.documents import RECORD_FIELDS
 from engine.index.migration import upgrade
-from engine.model import Record
+from engine.index.stored_form import RECORD_FIELDS
 from engine.stores import MAINTENANCE, Stores, overlapped
+from pipelines import urls
+from pipelines.model import Record
 
 IMPORTED, OUTDATED, BANNED, FAULTY = "imported", "older than the index's copy", "kept out by `pardosa remove`", "faulty"
 _BATCH = 200

@@ -14,7 +14,7 @@ from engine.errors import PardosaError
 from engine.frontier.database import chunks
 from engine.index import bulk, reading, schema
 from engine.index.cluster import Cluster, Json
-from engine.index.documents import from_source, linked_source, to_source
+from engine.index.stored_form import from_source, linked_source, to_source
 from engine.plurals import counted
 from engine.stores import MAINTENANCE, Stores, overlapped
 

@@ -6,11 +6,11 @@ The cluster is first asked for the sizes that the documents were written with. O
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from engine import urls
 from engine.index.bulk import MAX_BYTES, within_limit
 from engine.index.cluster import Cluster, ClusterDownError, Json, describe
-from engine.index.documents import from_source
-from engine.model import Record
+from engine.index.stored_form import from_source
+from pipelines import urls
+from pipelines.model import Record
 
 Fields = Sequence[str] | bool
 SIZE_FIELD = "source_bytes"

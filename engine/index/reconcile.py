@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine import urls as url_identity
 from engine.frontier import discovery, indexed_pages, link_store, runs, seeds
 from engine.index import reading, schema
 from engine.index.cluster import Json
-from engine.index.documents import linked_alias
 from engine.index.migration import upgrade_under_lock
+from engine.index.stored_form import linked_alias
 from engine.schedule.order import Priority
 from engine.stores import Stores
+from pipelines import urls as url_identity
 
 _INDEX = "index uuid"
 _LONGEST_URL = 8000

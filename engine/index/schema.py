@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from engine.errors import PardosaError
 from engine.index.cluster import Cluster, ClusterError, Json
-from engine.index.documents import linked_alias
+from engine.index.stored_form import linked_alias
 from es_mappings import definition
 
 

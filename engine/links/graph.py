@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 from engine.frontier import link_store
 from engine.frontier.database import Database
 from engine.frontier.link_store import Outlinks
-from engine.model import LinkKind
 from engine.schedule.scope import MAX_REDIRECTS
+from pipelines.model import LinkKind
 
 Places = NDArray[np.int32]
 MAX_TEXTS = 1000

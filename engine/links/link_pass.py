@@ -9,18 +9,18 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from engine import urls as url_identity
 from engine.dedup.fingerprinting import signed_hash
 from engine.frontier import indexed_pages, link_store, lookups, verdicts
 from engine.frontier.crawl_results import Signals
 from engine.frontier.database import chunks
 from engine.index import bulk, reading
-from engine.index.documents import linked_alias, linked_source
+from engine.index.stored_form import linked_alias, linked_source
 from engine.links import farms
 from engine.links.graph import Graph, by_target
 from engine.links.pagerank import pagerank, stored_rank
 from engine.outcomes import Outcome
 from engine.stores import Stores, overlapped
+from pipelines import urls as url_identity
 
 _STRIDE = 1500  # URLs looked at together.
 _BATCH = 100

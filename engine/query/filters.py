@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from functools import partial
 
-from engine import urls
 from engine.query.dsl import Json, any_of
 from engine.query.tree import Filter, QueryError
+from pipelines import urls
 
 _OFFICE = "application/vnd.openxmlformats-officedocument"
 _OPEN_DOCUMENT = "application/vnd.oasis.opendocument"

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from engine import urls
+from engine.dedup.preference import unspelt
 from engine.frontier import verdicts
 from engine.frontier.verdicts import Suspect
 from engine.index import bulk
 from engine.stores import Stores
 
 _FEWEST_PAGES = 3
-_INDEX_FILE = re.compile(r"(?:/index)?(?:\.\w{2,5}|/)?$")
 
 
 def remove_walls(stores: Stores) -> int:
@@ -29,4 +28,4 @@ def _different_pages(group: Sequence[Suspect]) -> int:
     ids, addresses = {page.id for page in group}, {page.url for page in group}
     own = (page.url for page in group if page.canonical_id not in ids)
     plain = (url for url in own if addresses.isdisjoint(url[: mark.start()] for mark in re.finditer("[?&]", url)))
-    return len({_INDEX_FILE.sub("", urls.place(url)) for url in plain})
+    return len(set(map(unspelt, plain)))

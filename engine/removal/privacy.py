@@ -3,12 +3,13 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from engine import maintenance, urls
+from engine import maintenance
 from engine.dedup.deduplication import promote
 from engine.frontier import hosts, indexed_pages, proposals, seeds
 from engine.index import bulk, reading
 from engine.schedule.scope import Scope
 from engine.stores import MAINTENANCE, Stores
+from pipelines import urls
 
 _APPLIED = "privacy applied"
 _LONGEST_URL = 8000

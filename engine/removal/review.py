@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from engine import urls
 from engine.frontier import children, indexed_pages, proposals, seeds
 from engine.frontier.crawl_results import Signals
 from engine.frontier.proposals import Change
@@ -14,6 +13,7 @@ from engine.removal import holds
 from engine.schedule.revisit import DAY
 from engine.schedule.scope import Scope
 from engine.stores import MAINTENANCE, Stores
+from pipelines import urls
 
 REMOVED = "removed"
 

@@ -5,7 +5,6 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from engine import urls as url_identity
 from engine.frontier import lookups, seeds, verdicts
 from engine.frontier.database import Database
 from engine.frontier.lookups import HostTally, OutcomeTally
@@ -14,6 +13,7 @@ from engine.outcomes import BROKEN, FAILED, GOOD, OUTAGES, SHUT_OUT, Disposition
 from engine.reports.url_report import moment
 from engine.schedule.politeness import PATIENCE
 from engine.schedule.scope import Scope
+from pipelines import urls as url_identity
 
 # A warning needs this many pages, and this share of the site. Some duplicates are normal, and so is waste.
 _MANY = 5

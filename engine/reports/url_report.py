@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from engine import urls as url_identity
 from engine.errors import PardosaError
 from engine.frontier import crawl_results, hosts, indexed_pages, link_store, lookups, seeds
 from engine.frontier.database import Database
@@ -13,12 +12,13 @@ from engine.frontier.lookups import StoredUrl
 from engine.frontier.queue import NAME_ONLY
 from engine.frontier.verdicts import LINK_FARM
 from engine.index import reading
-from engine.model import Record
 from engine.outcomes import GOOD, MISSING, VERDICTS, Disposition, Outcome
 from engine.schedule import traps
 from engine.schedule.robots import Robots
 from engine.schedule.scope import Scope, Seed
 from engine.stores import Stores
+from pipelines import urls as url_identity
+from pipelines.model import Record
 
 _MAX_LISTED = 20
 _OVERRULE = " If that is wrong, name it in its site's `honest` patterns."

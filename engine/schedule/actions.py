@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote
 
-from engine import urls
+from pipelines import urls
 
 _VERBS = (
     "(?:un|de|dis)?(?:watch|subscribe|follow|like|favou?rite|star|lock|block|protect|publish|enrol+|delete|approve"

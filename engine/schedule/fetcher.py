@@ -16,7 +16,6 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider, IgnoreRequest
 from scrapy.http import Response
 
-from engine import urls
 from engine.errors import culprit
 from engine.fetch.address_filter import FetchError
 from engine.fetch.browser.chromium import Browser
@@ -32,6 +31,7 @@ from engine.schedule.scope import Scope
 from engine.schedule.sites import Sites
 from engine.schedule.throttles import NamedLocks, Throttles
 from engine.stores import Stores
+from pipelines import urls
 
 logger = logging.getLogger(__name__)
 

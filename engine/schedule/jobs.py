@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from scrapy.http import Response
 
-from engine import outcomes, urls
+from engine import outcomes
 from engine.fetch.cookies import Cookies, names_set_by
 from engine.fetch.headers import header, location, redirect_target
 from engine.fetch.logins import Headers
@@ -20,6 +20,7 @@ from engine.schedule.scope import Seed
 from engine.schedule.sites import Sites
 from engine.schedule.throttles import HostThrottle
 from engine.stores import Stores
+from pipelines import urls
 
 _IN_HAND_AT_ONCE = 200
 _MAX_SPELLINGS = 2

@@ -10,9 +10,9 @@ from urllib.parse import parse_qsl
 
 from msgspec.structs import replace
 
-from engine import urls
 from engine.outcomes import GOOD, Outcome
 from engine.schedule.scope import MAX_REDIRECTS, Seed, folder_of
+from pipelines import urls
 
 _WAY_BACK = re.compile(
     r"service|next|continue|goto|target|destination|came_?from|back(?:_?ur[il])?|(?:return|redirect)_?(?:to|ur[il])?",

@@ -6,7 +6,7 @@ As in Lycos, short URLs that many pages link to cost least.
 import re
 from enum import IntEnum
 
-from engine import urls
+from pipelines import urls
 
 
 class Priority(IntEnum):

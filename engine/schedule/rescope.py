@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from engine import urls as url_identity
 from engine.dedup.deduplication import promote
 from engine.frontier import discovery, indexed_pages
 from engine.frontier.database import Database
@@ -17,6 +16,7 @@ from engine.schedule.scope import Admission, DiscoveredUrl, Role, Scope, Seed
 from engine.sources import records
 from engine.stores import MAINTENANCE, Stores
 from engine.visits.recipe import reading_rules
+from pipelines import urls as url_identity
 
 _APPLIED = "applied scope"
 _NOT_BY_SCOPE = (Outcome.IMAGE, Outcome.NOFOLLOW, Outcome.TRAP)

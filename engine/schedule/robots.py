@@ -4,7 +4,7 @@ import re
 
 from protego import Protego
 
-from engine import urls
+from pipelines import urls
 
 TOKEN = "pardosa"
 MAX_BYTES = 512 * 1024

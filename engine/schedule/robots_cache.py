@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from scrapy.http import Response
 
-from engine import outcomes, urls
+from engine import outcomes
 from engine.fetch.headers import own_words, redirect_target
 from engine.frontier import discovery, hosts, lookups, queue
 from engine.frontier.database import Database
@@ -20,6 +20,7 @@ from engine.schedule.sites import Sites
 from engine.schedule.throttles import NamedLocks, Throttles
 from engine.stores import Stores
 from engine.threads import in_thread
+from pipelines import urls
 
 _MAX_FAILURES = 4096
 _MAX_ORIGINS = 256

@@ -12,13 +12,13 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from engine import urls
 from engine.errors import PardosaError
-from engine.model import LinkKind
 from engine.outcomes import NAMED_RULES, Disposition, Outcome, ScopeRule
 from engine.schedule import actions, traps
 from engine.schedule.order import Priority
 from engine.sources import probing
+from pipelines import urls
+from pipelines.model import LinkKind
 
 ANY_HOST = "*"
 _WEB_PORTS = (80, 443)

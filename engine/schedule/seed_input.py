@@ -8,10 +8,10 @@ from collections.abc import Container, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from engine import urls
 from engine.config import FILE_NAME, Site, read_text
 from engine.errors import PardosaError
 from engine.schedule.scope import Seed, matcher
+from pipelines import urls
 from pipelines.extractors.formats import check_selector
 
 _SITE_RULES = set(Site.__struct_fields__) & set(Seed.__struct_fields__)
@@ -43,7 +43,10 @@ def of_site(site: Site, known: Container[str]) -> list[Seed]:
     for pattern in (*site.include, *site.exclude, *site.honest):
         matcher(pattern)
     for selector in filter(None, (site.content, site.ignore)):
-        check_selector(selector)
+        try:
+            check_selector(selector)
+        except ValueError as error:
+            raise PardosaError(str(error)) from None
     rules = {name: getattr(site, name) for name in _SITE_RULES}
     addresses = with_schemes([checked(text, f"{FILE_NAME}: the seed") for text in site.seeds], known)
     return [Seed(url, needs_login=bool(site.login), **rules) for url in addresses]

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from engine import urls
 from engine.config import FILE_NAME, Site
 from engine.errors import PardosaError
 from engine.frontier import hosts, seeds
@@ -18,6 +17,7 @@ from engine.schedule.scope import Scope, Seed
 from engine.schedule.sites import Sites
 from engine.stores import Stores
 from engine.threads import in_thread
+from pipelines import urls
 
 
 def update(

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from engine import urls
 from engine.config import FILE_NAME, Config
 from engine.fetch.logins import Logins
 from engine.frontier import hosts, seeds
@@ -15,6 +14,7 @@ from engine.frontier.runs import Run
 from engine.schedule import seed_input
 from engine.schedule.scope import Scope, Seed
 from engine.stores import Stores
+from pipelines import urls
 
 
 class Sites:

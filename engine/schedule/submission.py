@@ -8,7 +8,6 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from engine import config as configuration
-from engine import urls
 from engine.dedup import deduplication
 from engine.errors import PardosaError
 from engine.frontier import discovery, hosts, indexed_pages, lookups, runs, seeds
@@ -21,6 +20,7 @@ from engine.schedule.order import Priority
 from engine.schedule.rescope import rescope
 from engine.schedule.scope import Admission, DiscoveredUrl, Seed
 from engine.stores import Stores
+from pipelines import urls
 
 WAIT_SECONDS = 60.0
 _POLL_SECONDS = 0.02

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
-from engine import outcomes, urls
+from engine import outcomes
 from engine.config import Config
 from engine.fetch.address_filter import FetchError, look_up
 from engine.fetch.headers import header
@@ -20,6 +20,7 @@ from engine.outcomes import TRANSIENT, Outcome
 from engine.schedule import politeness
 from engine.schedule.sites import Sites
 from engine.stores import Stores
+from pipelines import urls
 
 _PLACES_PER_HOST = 4
 _MAX_BYTES = 96 * 2**20

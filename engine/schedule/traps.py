@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
-from engine import urls
+from pipelines import urls
 
 NO_NEW_CONTENT_RUN = 40
 # Pages that differ only in their numbers count as news down to this depth, which no real pagination needs.

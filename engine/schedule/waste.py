@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from engine import urls
+from pipelines import urls
 
 # Wasted requests in a row, and the gap between samples for each of them. Views, such as `?action=edit`, are all alike.
 # A folder or a lone `?id=` may mix closed pages with open ones, so it needs more evidence and is sampled more often.

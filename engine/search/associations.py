@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from engine import urls
 from engine.query import analysis, filters
 from engine.query.dsl import Json, all_of, multi_match, none_of
 from engine.query.tree import Term
@@ -11,6 +10,7 @@ from engine.search.pages import Pages, addresses
 from engine.search.ranking import JUNK
 from engine.search.results import VOTERS
 from engine.search.snippets import stems
+from pipelines import urls
 
 FEW_RESULTS = 15
 FIRST_SCREEN = 10

@@ -6,10 +6,10 @@ import msgspec
 from msgspec import Struct
 
 from engine.errors import PardosaError
-from engine.index.documents import RECORD_FIELDS
-from engine.model import Record
+from engine.index.stored_form import RECORD_FIELDS
 from engine.query.dsl import Json
 from engine.query.tree import Note
+from pipelines.model import Record
 
 MAX_RESULTS = 5000
 MAX_REACH = 10_000  # The servers page no deeper unless they are told otherwise.

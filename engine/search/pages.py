@@ -13,9 +13,8 @@ from functools import lru_cache
 
 import msgspec
 
-from engine import urls
 from engine.index.cluster import Cluster, ClusterError, describe
-from engine.index.documents import PREVIEWED, linked_alias
+from engine.index.stored_form import PREVIEWED, linked_alias
 from engine.query import analysis, filters
 from engine.query.dsl import Json, none_of
 from engine.query.fields import PAGE_FIELDS, stemmed_as
@@ -23,6 +22,7 @@ from engine.query.proximity import Vocabulary
 from engine.query.tree import QueryError, Term
 from engine.search import budget
 from engine.search.messages import MAX_REACH, NotFoundError, NothingCrawledError
+from pipelines import urls
 
 MAX_PREFIX_WORDS = 1000
 _HIT_COST = 20_000  # Making one result takes about as long as reading so many bytes.

@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 import msgspec
 
-from engine.index.documents import shown_title
 from engine.index.quoting import RULES, WHOLE_TEXT, Quoting
+from engine.index.stored_form import shown_title
 from engine.query.dsl import Json
 from engine.query.filters import chosen_address
 from engine.query.tree import Filter

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from engine.config import Config
 from engine.index.cluster import Cluster
-from engine.index.documents import RECORD_FIELDS, from_source
 from engine.index.quoting import Quoting
+from engine.index.stored_form import RECORD_FIELDS, from_source
 from engine.query import analysis, filters, forgiving
 from engine.query.compiler import Compiler, loosened
 from engine.query.dsl import Json, clause_count, none_of

@@ -2,7 +2,6 @@
 
 from scrapy.http import Response
 
-from engine import urls
 from engine.fetch.headers import content_type
 from engine.frontier.crawl_results import ChildContent, ChildDocument, ChildKind, CrawlResult
 from engine.frontier.queue import UrlState
@@ -10,6 +9,7 @@ from engine.schedule.scope import folder_of
 from engine.sources import listing
 from engine.sources.listing import SourceContext
 from engine.visits.visit import Visit
+from pipelines import urls
 from pipelines.extractors import iafa
 
 TYPES = ("application/x-iafa", "text/x-iafa")

@@ -2,13 +2,10 @@
 
 from dataclasses import replace
 
-from engine import urls
-from engine.errors import UnreadableError
 from engine.frontier import children
 from engine.frontier.children import StoredChild
 from engine.frontier.crawl_results import ChildContent, ChildDocument, ChildKind, CrawlResult, SourceUpdate, Validators
 from engine.index import reading
-from engine.model import Directives, Link, Record
 from engine.outcomes import BROKEN, GOOD, REDIRECTS, Disposition, Outcome
 from engine.schedule import revisit
 from engine.schedule.order import Priority
@@ -18,8 +15,10 @@ from engine.sources.listing import SourceContext
 from engine.threads import in_thread
 from engine.visits.interpret import as_page, interpret, record_of
 from engine.visits.visit import Visit
+from pipelines import urls
 from pipelines.extractors import merging
-from pipelines.extractors.content import Content
+from pipelines.extractors.content import Content, UnreadableError
+from pipelines.model import Directives, Link, Record
 
 _UNREAD = Validators(None, None, None)
 _NO_TEXT = BROKEN | {Outcome.ROBOTS, Outcome.MOVED}
@@ -140,7 +139,7 @@ class _Assembly:
     def _owner(self) -> str | None:
         """The record whose result this URL's text goes into."""
         own, claim = self._own, self._claim
-        return claim.owner if own and claim and merging.is_annex(own.content, claim.content.title) else None
+        return claim.owner if own and claim and merging.is_attachment(own.content, claim.content.title) else None
 
     def _validators(self) -> Validators:
         """With no hash of the body, two records are never taken for copies because their pages are."""

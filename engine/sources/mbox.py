@@ -5,7 +5,6 @@ from urllib.parse import quote
 
 from scrapy.http import Response
 
-from engine import urls
 from engine.frontier.crawl_results import ChildContent, ChildDocument, CrawlResult
 from engine.frontier.queue import UrlState
 from engine.outcomes import Disposition, Outcome
@@ -13,6 +12,7 @@ from engine.sources import assembly, listing
 from engine.sources.listing import SourceContext
 from engine.threads import in_thread
 from engine.visits.visit import Visit
+from pipelines import urls
 from pipelines.extractors import mail
 
 TYPES = ("application/mbox", "application/x-mbox", "text/x-mail", "text/x-mbox")

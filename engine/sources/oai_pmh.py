@@ -13,8 +13,7 @@ import msgspec
 from msgspec.structs import replace as updated
 from scrapy.http import Response
 
-from engine import outcomes, urls
-from engine.errors import UnreadableError
+from engine import outcomes
 from engine.fetch.headers import content_type, redirect_target
 from engine.frontier import children
 from engine.frontier.crawl_results import ChildContent, ChildDocument, ChildKind, CrawlResult, SourceUpdate
@@ -28,7 +27,9 @@ from engine.sources.harvest import HarvestProgress, Pass
 from engine.sources.listing import SourceContext
 from engine.visits.interpret import interpret
 from engine.visits.visit import Visit
+from pipelines import urls
 from pipelines.extractors import oai
+from pipelines.extractors.content import UnreadableError
 from pipelines.extractors.dates import parse_date
 
 TYPES = ()

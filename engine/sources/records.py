@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from engine import urls
-from engine.model import Link, LinkKind
 from engine.outcomes import Disposition, Outcome
+from pipelines import urls
+from pipelines.model import Link, LinkKind
 
 if TYPE_CHECKING:
     from tldextract import TLDExtract

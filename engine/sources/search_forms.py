@@ -10,14 +10,12 @@ import msgspec
 from msgspec import Struct
 from scrapy.http import Response
 
-from engine import outcomes, urls
-from engine.errors import UnreadableError
+from engine import outcomes
 from engine.fetch.headers import content_type, location
 from engine.frontier import children
 from engine.frontier.crawl_results import CrawlResult, SourceUpdate
 from engine.frontier.queue import UrlState
 from engine.index import reading
-from engine.model import LinkKind
 from engine.outcomes import GOOD, Disposition, Outcome
 from engine.schedule import revisit
 from engine.schedule.order import Priority
@@ -29,9 +27,11 @@ from engine.threads import in_thread
 from engine.visits import parser_pool
 from engine.visits.interpret import interpret, source_of
 from engine.visits.visit import Visit
+from pipelines import urls
 from pipelines.extractors import forms
-from pipelines.extractors.content import Content
+from pipelines.extractors.content import Content, UnreadableError
 from pipelines.extractors.forms import Form
+from pipelines.model import LinkKind
 
 TYPES = ()
 _ROUND_EVERY = 7 * revisit.DAY

@@ -17,7 +17,6 @@ from scrapy.http import Response
 from scrapy.logformatter import LogFormatter, LogFormatterResult
 from twisted.python.failure import Failure
 
-from engine import urls
 from engine.fetch.address_filter import AddressFilter
 from engine.fetch.internals import DirectDownloader
 from engine.outcomes import Disposition
@@ -28,6 +27,7 @@ from engine.schedule.sites import without_state
 from engine.spiders import scrapy_settings
 from engine.spreadsheets import cell
 from engine.visits.delivery import DELIVERY, Delivery
+from pipelines import urls
 from pipelines.items import PageItem
 
 logger = logging.getLogger(__name__)

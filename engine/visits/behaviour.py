@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from engine import urls
 from engine.dedup import fingerprinting
 from engine.frontier.crawl_results import CrawlResult
-from engine.model import Directives, LinkKind, Record
 from engine.outcomes import REDIRECTS, SAME_NOTICE, Outcome
 from engine.schedule import landings, waste
 from engine.schedule.scope import Role
 from engine.visits.visit import Visit
+from pipelines import urls
 from pipelines.extractors import walls
 from pipelines.extractors.content import Content
+from pipelines.model import Directives, LinkKind, Record
 
 _WALLS = {"missing": Outcome.SOFT_404, "login": Outcome.LOGIN_WALL, "blocked": Outcome.BLOCKED}
 AS_FOR_NO_PAGE = "the host says the same of a URL that does not exist"

@@ -8,17 +8,18 @@ import msgspec
 from scrapy import Request, Spider
 from scrapy.exceptions import DropItem
 
-from engine import urls
 from engine.dedup.on_arrival import ExactDuplicates
-from engine.errors import UnreadableError, culprit
+from engine.errors import culprit
 from engine.frontier.crawl_results import CrawlResult
-from engine.model import Record
 from engine.outcomes import Disposition, Outcome
 from engine.schedule.scope import DiscoveredUrl, Role
 from engine.visits.behaviour import learn_from
 from engine.visits.interpret import interpret
 from engine.visits.visit import Visit
 from engine.visits.writer import ResultWriter
+from pipelines import urls
+from pipelines.extractors.content import UnreadableError
+from pipelines.model import Record
 
 logger = logging.getLogger(__name__)
 

@@ -9,14 +9,12 @@ from urllib.parse import unquote
 
 from scrapy.http import Response
 
-from engine import outcomes, urls
+from engine import outcomes
 from engine.dedup import fingerprinting
-from engine.errors import UnreadableError
 from engine.fetch.headers import asked_by, content_type, header, location, own_words, validators_of
 from engine.fetch.logins import Logins
 from engine.frontier.crawl_results import CrawlResult, IndexedDocument, Validators
 from engine.frontier.queue import NAME_ONLY, UrlState
-from engine.model import Directives, Link, LinkKind, Listed, Record
 from engine.outcomes import NEEDS_JAVASCRIPT, REDIRECTS, Disposition, Outcome
 from engine.schedule import landings
 from engine.schedule.order import Priority
@@ -25,13 +23,14 @@ from engine.schedule.revisit import DAY
 from engine.schedule.scope import DiscoveredUrl, Role, Seed
 from engine.visits import behaviour, parser_pool
 from engine.visits.visit import HostMemory, Visit
+from pipelines import urls
 from pipelines.extractors import directives as robots_tags
 from pipelines.extractors import documents, formats, walls
-from pipelines.extractors.content import Content
+from pipelines.extractors.content import Content, Source, UnreadableError
 from pipelines.extractors.lines import label
-from pipelines.extractors.profile import SETTLED_AFTER
+from pipelines.extractors.profile import LEARNT_AFTER
 from pipelines.extractors.record import build_record
-from pipelines.extractors.source import Source
+from pipelines.model import Directives, Link, LinkKind, Listed, Record
 
 _LEAST_NOTICE_WORDS = 5
 # Articles and deeper pages announce the feeds of their own comments, which would double the crawl.
@@ -230,7 +229,7 @@ def as_page(
     text = f"{record.title}\n{record.body}"
     no_new_content = not memory.traps.observe(known.url, known.depth, text, [link.url for link in links])
     canonical_id, found = canonical_of(known, content, doubtful=no_new_content)
-    learnt_from = memory.profile.pages if memory.profile.pages < SETTLED_AFTER else None
+    learnt_from = memory.profile.pages if memory.profile.pages < LEARNT_AFTER else None
     has_same_bytes = validators.body_hash is not None and validators.body_hash == known.body_hash
     replaced = known.proposed_removal is False or (known.has_copy and marks.lead != known.lead and not has_same_bytes)
     outcome = Outcome.ADDED if known.digest is None else Outcome.UNCHANGED if is_same else Outcome.CHANGED

@@ -18,12 +18,9 @@ from functools import cache
 import msgspec
 import psutil
 
-from engine.errors import UnreadableError
 from engine.visits import parser_process
 from pipelines.extractors import documents, formats, html
-from pipelines.extractors.content import Content
-from pipelines.extractors.limits import MAX_DOCUMENT_MEMORY, MAX_DOCUMENT_SECONDS
-from pipelines.extractors.source import Source
+from pipelines.extractors.content import MAX_DOCUMENT_MEMORY, MAX_DOCUMENT_SECONDS, Content, Source, UnreadableError
 
 _MAX_DOCUMENTS = 4  # At once.
 _INHERITED = ("PATH", "PYTHON", "LD_", "DYLD_")  # What reads strangers' files gets no secrets.
@@ -38,8 +35,8 @@ class ParserPool:
         self._memory = memory
         # At least two, so one slow file holds up no other.
         self._turns = asyncio.Semaphore(min(max(os.cpu_count() or 0, 2), _MAX_DOCUMENTS))
-        self._idle: list[_Parser] = []
-        self._for_pages: _Parser | None = None
+        self._idle: list[_ParserProcess] = []
+        self._for_pages: _ParserProcess | None = None
         self._second, self._spent = 0, 0.0
 
     async def read(self, source: Source, *, listing: bool = False, urgent: bool = False) -> Content:
@@ -61,13 +58,13 @@ class ParserPool:
             self._second, self._spent = second, 0.0
         self._spent += time.thread_time() - started
         if self._spent > _BUSY_SECONDS and not (self._for_pages and self._for_pages.is_alive):
-            self._for_pages, self._spent = _Parser(self._seconds, self._memory), 0.0
+            self._for_pages, self._spent = _ParserProcess(self._seconds, self._memory), 0.0
         return content
 
     async def _read_alone(self, source: Source) -> Content:
         async with self._turns:
             self._idle = [parser for parser in self._idle if parser.is_alive]
-            parser = self._idle.pop() if self._idle else _Parser(self._seconds, self._memory)
+            parser = self._idle.pop() if self._idle else _ParserProcess(self._seconds, self._memory)
             try:
                 reply = await parser.ask(source)
             except BaseException:
@@ -93,7 +90,7 @@ class ParserPool:
 shared = cache(ParserPool)
 
 
-class _Parser:
+class _ParserProcess:
     """One process, which answers in the order in which it was asked."""
 
     def __init__(self, seconds: float, memory: int) -> None:

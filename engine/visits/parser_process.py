@@ -16,10 +16,8 @@ from typing import IO
 import msgspec
 import psutil
 
-from engine.errors import UnreadableError
 from pipelines.extractors import formats
-from pipelines.extractors.content import Content
-from pipelines.extractors.source import Source
+from pipelines.extractors.content import Content, Source, UnreadableError
 
 OUT_OF_MEMORY = 99  # An exit status.
 LENGTH_BYTES = 4

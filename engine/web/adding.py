@@ -6,7 +6,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from engine import urls
 from engine.errors import PardosaError
 from engine.frontier import lookups, seeds
 from engine.frontier.database import StateError
@@ -19,6 +18,7 @@ from engine.stores import Stores
 from engine.web import templating
 from engine.web.access import client_of, posted_form, refuse_for
 from engine.web.site import site_of
+from pipelines import urls
 
 _LONGEST = 8000
 

@@ -10,7 +10,6 @@ from msgspec import Meta, Struct
 from starlette.requests import Request
 from starlette.responses import Response
 
-from engine import urls
 from engine.errors import PardosaError
 from engine.frontier import hosts, runs
 from engine.removal import review
@@ -22,6 +21,7 @@ from engine.web import charts, monitoring, parameters, templating
 from engine.web.signing import guarded, guarded_form
 from engine.web.site import described, site_of
 from engine.web.usage import KEPT_DAYS
+from pipelines import urls
 
 T = TypeVar("T")
 _ROWS = 100

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from engine.index.documents import RECORD_FIELDS
+from engine.index.stored_form import RECORD_FIELDS
 from engine.search.messages import MAX_REACH, MAX_RESULTS, RequestError, SearchRequest
 
 T = TypeVar("T", bound=Struct)

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import Response
 
-from engine import urls
 from engine.config import Config
 from engine.errors import PardosaError
 from engine.index.cluster import Cluster, ClusterDownError, ClusterError, connect
@@ -26,6 +25,7 @@ from engine.stores import Stores
 from engine.web.access import Access, RateLimit, client_of
 from engine.web.middleware import Traffic
 from engine.web.usage import Usage
+from pipelines import urls
 
 _TIMEOUT = 15.0  # A visitor will not wait as long as a bulk write may.
 _VECTORS_WAIT = 0.25

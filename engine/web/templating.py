@@ -14,11 +14,11 @@ from markupsafe import Markup, escape
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from engine import urls
 from engine.plurals import counted
 from engine.query.filters import CONTENT_TYPES
 from engine.search.messages import Span
 from engine.web.site import site_of
+from pipelines import urls
 
 STATIC = Path(__file__).parent / "static"
 

@@ -1,12 +1,42 @@
-"""What every format's reader returns: one document, before anything is known about its site.
+"""What every format's reader is given, what it returns, and what one page may cost.
 
-Crawl states store it by field name, so a field keeps its name and a new one needs a default.
+Crawl states store `Content` by field name, so a field keeps its name and a new one needs a default. docs/record.md says
+what happens past each limit.
 """
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
-from engine.model import Directives, Link, Listed, PageKind, Section
+from pipelines.model import Directives, Link, Listed, PageKind, Section
+
+MAX_LINKS = 50_000  # A large manual's one-page index has about 15,000.
+MAX_TEXT = 10_000_000  # Characters.
+MAX_TAGS = 1_000_000
+MAX_NESTING = 500  # Browsers, and our parser, flatten what lies deeper than 512.
+MAX_PARSING = 1  # Seconds of CPU. A real page of 10 MB takes a tenth of that or less.
+MAX_LISTED = 100_000  # The sitemap protocol allows 50,000.
+MAX_UNPACKED = 64 * 2**20  # Bytes. The sitemap protocol allows 50 MiB.
+MAX_DOCUMENT_SECONDS = 30  # Of CPU, for a PDF or office file.
+MAX_DOCUMENT_MEMORY = 2**30  # Bytes.
+MAX_LABEL = 300  # Characters in a title, heading, link text, alt text or first line.
+MAX_DESCRIPTION = 500  # Characters.
+MAX_LABELS = 5_000  # Headings or alt texts.
+MAX_KEYWORDS = 50
+
+
+class Source(NamedTuple):
+    url: str
+    body: bytes
+    content_type: str  # The header as it came, for its charset.
+    media_type: str  # What the body really is.
+    content: str | None = None  # The site's CSS selector for its content.
+    ignore: str | None = None  # The site's CSS selector for what is never indexed.
+    links_only: bool = False  # For HTML whose text is known from another address.
+
+
+class UnreadableError(Exception):
+    """One fetched document cannot be read. It costs that document only."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -15,9 +15,7 @@ from w3lib.encoding import (
     to_unicode,
 )
 
-from engine.errors import UnreadableError
-from pipelines.extractors.limits import MAX_TAGS
-from pipelines.extractors.source import Source
+from pipelines.extractors.content import MAX_TAGS, Source, UnreadableError
 
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
 _ALL_ACCENTS = re.compile(r"[^\x00-\x7f\s–—…•·]{5}")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from engine.model import Directives
 from pipelines.extractors.dates import parse_date
+from pipelines.model import Directives
 
 AGENTS = frozenset({"robots", "pardosa", "*"})
 _VALUED = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})

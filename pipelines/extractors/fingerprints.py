@@ -7,11 +7,11 @@ from itertools import filterfalse
 
 from xxhash import xxh3_64_intdigest
 
-from engine.model import Record
 from pipelines.extractors import template
 from pipelines.extractors.record import description_of
 from pipelines.extractors.template import line_keys
 from pipelines.extractors.words import tokens
+from pipelines.model import Record
 
 _FEWEST_FOR_EXACT = 40  # Characters of body.
 _FEWEST_FOR_NEAR = 200

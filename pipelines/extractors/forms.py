@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 from turbohtml import Element, parse
 
-from engine import urls
+from pipelines import urls
 from pipelines.extractors.decoding import decode
-from pipelines.extractors.html.links import Resolver
+from pipelines.extractors.html.hyperlinks import Resolver
 
 _MAX_FORMS = 10
 _MAX_MENUS = 5

@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from engine import urls
-from pipelines.extractors.content import Content
+from pipelines import urls
+from pipelines.extractors.content import MAX_DESCRIPTION, MAX_LISTED, Content
 from pipelines.extractors.dates import parse_date
 from pipelines.extractors.decoding import decode
-from pipelines.extractors.limits import MAX_DESCRIPTION, MAX_LISTED
 from pipelines.extractors.lines import as_keywords, label, split_lines
 
 _START = re.compile(rb"(?im)(?:^|\r|\xef\xbb\xbf|\xff\xfe|\xfe\xff)[ \t]*template-type[ \t]*:")

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from turbohtml.detect import normalize
 
-from pipelines.extractors.limits import MAX_KEYWORDS, MAX_LABEL, MAX_TEXT
+from pipelines.extractors.content import MAX_KEYWORDS, MAX_LABEL, MAX_TEXT
 
 CELL_END = "\x1f"  # Survives the renderer's white space collapsing, and becomes a tab.
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1e\x7f-\x84\x86-\x9f]")

@@ -6,33 +6,30 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from engine import urls
-from engine.errors import UnreadableError
-from engine.model import Listed
-from pipelines.extractors import sniffing
-from pipelines.extractors.content import Content
+from pipelines import urls
+from pipelines.extractors import formats
+from pipelines.extractors.content import MAX_LISTED, Content, Source, UnreadableError
 from pipelines.extractors.dates import parse_date
 from pipelines.extractors.decoding import child_texts, decode, name, parse_xml
-from pipelines.extractors.limits import MAX_LISTED
 from pipelines.extractors.lines import label
-from pipelines.extractors.source import Source
+from pipelines.model import Listed
 
 _URL_LINE = re.compile(r"(?:^|(?<=\r))[ \t]*(https?://[^\r\n\t]+)", re.M | re.I)
 
 TYPES = (
-    sniffing.SITEMAP,
+    formats.SITEMAP,
     "application/rss+xml",
     "application/x-rss+xml",
     "application/atom+xml",
     "application/rdf+xml",
-    sniffing.JSON_FEED,
+    formats.JSON_FEED,
 )
 _DATES = ("updated", "modified", "pubdate", "published", "date", "issued")
 _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 
 
 def read(source: Source) -> Content:
-    if source.media_type == sniffing.SITEMAP:
+    if source.media_type == formats.SITEMAP:
         return _listing(source.media_type, _sitemap_entries(source))
     return _read_feed(source)
 
@@ -70,7 +67,7 @@ def _sitemap_entries(source: Source) -> Iterator[Listed]:
 
 
 def _read_feed(source: Source) -> Content:
-    if source.media_type == sniffing.JSON_FEED:
+    if source.media_type == formats.JSON_FEED:
         return _read_json(source)
     root = parse_xml(source)
     if name(root) not in ("rss", "rdf", "feed", "entry"):

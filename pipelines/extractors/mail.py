@@ -13,15 +13,12 @@ from email.message import Message
 from io import BytesIO
 from typing import NamedTuple
 
-from engine.errors import UnreadableError
-from engine.model import Directives
 from pipelines.extractors import html
-from pipelines.extractors.content import Content
+from pipelines.extractors.content import MAX_UNPACKED, Content, Source, UnreadableError
 from pipelines.extractors.dates import parse_date
 from pipelines.extractors.decoding import decode
-from pipelines.extractors.limits import MAX_UNPACKED
 from pipelines.extractors.lines import as_keywords, label, split_lines, text_cut
-from pipelines.extractors.source import Source
+from pipelines.model import Directives
 
 MESSAGE = "message/rfc822"
 _GZIP = b"\x1f\x8b"

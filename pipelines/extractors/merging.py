@@ -4,13 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from engine.model import Directives, Link, LinkKind, Record
 from pipelines.extractors import template
-from pipelines.extractors.content import Content
+from pipelines.extractors.content import MAX_KEYWORDS, MAX_LABELS, MAX_TEXT, Content
 from pipelines.extractors.directives import combine
-from pipelines.extractors.limits import MAX_KEYWORDS, MAX_LABELS, MAX_TEXT
 from pipelines.extractors.record import description_of
 from pipelines.extractors.words import tokens
+from pipelines.model import Directives, Link, LinkKind, Record
 
 _TITLE_WORDS = 12  # Pages cut a long title short.
 
@@ -46,7 +45,7 @@ def content_of(record: Record, links: tuple[Link, ...] | None) -> Content:
     )
 
 
-def is_annex(content: Content, title: str) -> bool:
+def is_attachment(content: Content, title: str) -> bool:
     """A record's link may lead to a home page or a login form. Its landing page bears its title."""
     if content.directives.noindex or content.content_type not in ("text/html", "application/xhtml+xml"):
         return not content.directives.noindex
@@ -59,14 +58,14 @@ def bears_title(labels: Iterable[str], title: str) -> bool:
 
 
 def merge(
-    records: Sequence[Content], descriptions: Sequence[Content], own: Content | None, annexes: Sequence[Content]
+    records: Sequence[Content], descriptions: Sequence[Content], own: Content | None, attachments: Sequence[Content]
 ) -> Content:
     """A catalogue record has the last word on the title, and otherwise the page has."""
     page = [own] if own else []
-    ranked = [*records, *page, *descriptions, *annexes]
+    ranked = [*records, *page, *descriptions, *attachments]
     if len(ranked) == 1:
         return ranked[0]
-    described = [*records, *descriptions, *page, *annexes]
+    described = [*records, *descriptions, *page, *attachments]
     title = next(filter(None, (it.title for it in ranked)), "")
     other_titles = (it.title for it in descriptions if it.title != title)
     directives = Directives()

@@ -7,14 +7,11 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from engine import urls
-from engine.errors import UnreadableError
-from pipelines.extractors.content import Content
+from pipelines import urls
+from pipelines.extractors.content import MAX_DESCRIPTION, Content, Source, UnreadableError
 from pipelines.extractors.dates import parse_date
 from pipelines.extractors.decoding import child_texts, name, parse_xml
-from pipelines.extractors.limits import MAX_DESCRIPTION
 from pipelines.extractors.lines import as_keywords, label, split_lines
-from pipelines.extractors.source import Source
 
 _ROOT = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s+|<\?[^>]*>|<!--.*?-->)*+<(?:\w+:)?OAI-PMH[\s>]", re.DOTALL)
 _END = re.compile(rb"</(?:\w+:)?OAI-PMH\s*>")

@@ -2,10 +2,9 @@
 
 import re
 
-from pipelines.extractors.content import Content
+from pipelines.extractors.content import Content, Source
 from pipelines.extractors.decoding import decode
 from pipelines.extractors.lines import label, split_lines, text_cut
-from pipelines.extractors.source import Source
 
 TYPES = ("text/plain", "text/markdown", "text/x-markdown", "text/x-rst", "text/csv", "text/tab-separated-values")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")  # Logs have them, and they would stick to the next word.

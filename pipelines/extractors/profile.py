@@ -17,7 +17,7 @@ from pipelines.extractors import template, words
 from pipelines.extractors.content import Content
 from pipelines.extractors.template import line_keys, studied_positions
 
-SETTLED_AFTER = 40  # Pages. Records built earlier are worth refining.
+LEARNT_AFTER = 40  # Pages. Records built earlier are worth refining.
 
 _FULL_STUDY = 100  # Pages. After these, only one in `_THEN_EVERY` is studied.
 _THEN_EVERY = 8
@@ -115,7 +115,7 @@ class SiteProfile:
 
     def _conclude(self) -> None:
         news = abs(self._studied - self._concluded_at)
-        if not news or (self._concluded_at >= SETTLED_AFTER and news < self._concluded_at / 5):
+        if not news or (self._concluded_at >= LEARNT_AFTER and news < self._concluded_at / 5):
             return
         pages = self._concluded_at = self._studied
         most = max(_FEWEST_PAGES, pages * _COMMON_SHARE)

@@ -7,16 +7,15 @@ from datetime import datetime, timedelta
 from itertools import filterfalse, islice
 from typing import TypedDict
 
-from engine import urls
-from engine.model import Directives, LinkKind, PageKind, Record, Section
+from pipelines import urls
 from pipelines.extractors import documents, template, words
-from pipelines.extractors.content import Content
+from pipelines.extractors.content import MAX_LABEL, MAX_LABELS, Content
 from pipelines.extractors.directives import combine
-from pipelines.extractors.limits import MAX_LABEL, MAX_LABELS
 from pipelines.extractors.lines import label, shorten
 from pipelines.extractors.profile import TITLE_SEPARATOR, SiteProfile
 from pipelines.extractors.spam import spam_reasons
 from pipelines.extractors.words import language_of
+from pipelines.model import Directives, LinkKind, PageKind, Record, Section
 
 FIRST_LINES = 20
 _QUOTED_LINES, _MOST_SEARCHED = 200, 1_000_000  # The second is a line's length times the number of stretches.

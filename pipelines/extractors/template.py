@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from engine.model import Record, Section
+from pipelines.model import Record, Section
 
 HEAD, TAIL = 150, 60  # Lines of a long page that may be template.
 _BEFORE_MENUS = "\t"

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from engine import urls
+from pipelines import urls
 from tests.support.commands import crawl, recrawl, start, wait_for
 from tests.support.proxy import Relay
 from tests.support.sites import Reply, hub, page, prose, redirect

@@ -4,8 +4,8 @@ import json
 import psutil
 import pytest
 
-from engine.errors import UnreadableError
 from engine.visits.parser_pool import ParserPool
+from pipelines.extractors.content import UnreadableError
 from pipelines.extractors.formats import identify
 from tests.documents import makers
 from tests.documents.makers import FORMATS

@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from engine.errors import UnreadableError
-from engine.model import Link
 from pipelines.extractors import documents, walls
+from pipelines.extractors.content import UnreadableError
 from pipelines.extractors.formats import extract, is_wanted
+from pipelines.model import Link
 from tests.documents import makers
 from tests.documents.makers import FORMATS, printed, raw_pdf
 

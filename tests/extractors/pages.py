@@ -3,10 +3,10 @@
 import random
 from datetime import UTC, datetime
 
-from engine.model import Directives
 from pipelines.extractors.formats import extract
 from pipelines.extractors.profile import SiteProfile
 from pipelines.extractors.record import build_record
+from pipelines.model import Directives
 
 URL = "http://example.org/docs/page.html"
 NOW = datetime(2026, 6, 1, tzinfo=UTC)

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.errors import UnreadableError
-from engine.model import Listed
-from pipelines.extractors import limits
+from pipelines.extractors import content
+from pipelines.extractors.content import UnreadableError
 from pipelines.extractors.formats import extract, is_wanted
 from pipelines.extractors.record import refine
+from pipelines.model import Listed
 from tests.extractors.pages import learnt, page, read, record
 
 RUSSIAN = "Пауки-волки охотятся по ночам и не плетут сетей, а днём прячутся в норах."
@@ -134,16 +134,16 @@ def test_entities_are_never_expanded(tmp_path):
 
 def test_each_limit_is_named():
     with pytest.raises(UnreadableError, match="unpacks to more than"):
-        read(gzip.compress(b" " * (limits.MAX_UNPACKED + 1), 1))
+        read(gzip.compress(b" " * (content.MAX_UNPACKED + 1), 1))
     with pytest.raises(UnreadableError, match="tags"):
-        read("<i>" * (limits.MAX_TAGS + 1))
+        read("<i>" * (content.MAX_TAGS + 1))
     deep = read("<div>" * 20_000 + "Bottom")
     assert (deep.lines, deep.cut) == (("Bottom",), "nesting beyond 500 levels")
-    linked = read("".join(f"<a href={number}>x</a>" for number in range(limits.MAX_LINKS + 5)))
-    assert (len(linked.links), linked.cut) == (limits.MAX_LINKS, "links beyond 50,000")
-    long = read("word " * (limits.MAX_TEXT // 4), "text/plain")
+    linked = read("".join(f"<a href={number}>x</a>" for number in range(content.MAX_LINKS + 5)))
+    assert (len(linked.links), linked.cut) == (content.MAX_LINKS, "links beyond 50,000")
+    long = read("word " * (content.MAX_TEXT // 4), "text/plain")
     assert long.cut.startswith("text beyond")
-    assert len(long.lines[0]) <= limits.MAX_TEXT
+    assert len(long.lines[0]) <= content.MAX_TEXT
 
 
 PIECES = """<nav> </nav> <main> <h1> </h1> <table> <td> <p> <svg> <title> </title> <frameset> <noframes>

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from turbohtml import parse
 
-from engine import urls
-from engine.model import Directives, Link, LinkKind
+from pipelines import urls
 from pipelines.extractors.directives import combine, from_headers
-from pipelines.extractors.html.links import Resolver
+from pipelines.extractors.html.hyperlinks import Resolver
+from pipelines.model import Directives, Link, LinkKind
 from tests.extractors.pages import page, read
 
 DOCS = "http://example.org/docs/"

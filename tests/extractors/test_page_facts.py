@@ -6,9 +6,9 @@ import msgspec
 import pytest
 
 from engine.frontier.crawl_results import ChildContent
-from engine.model import Directives, Record
 from pipelines.extractors.content import Content
 from pipelines.extractors.record import refine
+from pipelines.model import Directives, Record
 from tests.extractors.pages import NOW, learnt, page, paragraphs, prose, read, record
 
 MARCH, APRIL = datetime(2017, 3, 5, tzinfo=UTC), datetime(2018, 4, 6, tzinfo=UTC)

@@ -5,16 +5,16 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from engine import urls
 from engine.frontier.tables import facts, signals
 from engine.index import bulk, reading, schema
 from engine.index.cluster import Cluster
-from engine.index.documents import to_source
 from engine.index.exporting import export
 from engine.index.migration import reindex
+from engine.index.stored_form import to_source
 from engine.maintenance import post_crawl_pass
-from engine.model import Record
 from engine.stores import Stores
+from pipelines import urls
+from pipelines.model import Record
 from tests.support.commands import crawl
 from tests.support.sites import Reply, page, prose
 

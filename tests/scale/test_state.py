@@ -6,16 +6,16 @@ import sqlalchemy as sql
 from alembic import command
 from alembic.config import Config
 
-from engine import urls
 from engine.frontier import discovery, hosts, lookups, migrations, pruning, queue, runs, tables
 from engine.frontier.crawl_results import ChildKind, CrawlResult
 from engine.frontier.database import Database
 from engine.frontier.status_updater import StatusUpdater
-from engine.model import Link, LinkKind
 from engine.outcomes import Disposition, Outcome
 from engine.schedule.order import Priority
 from engine.schedule.revisit import DAY
 from engine.schedule.scope import Admission, DiscoveredUrl, Role, Scope, Seed
+from pipelines import urls
+from pipelines.model import Link, LinkKind
 
 SITE = "http://example.org/"
 HOST = hosts.host_id("example.org")

@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from engine import urls
 from engine.config import Config
 from engine.index import schema
 from engine.index.cluster import connect
-from engine.index.documents import linked_alias, linked_source, to_source
-from engine.model import Record
+from engine.index.stored_form import linked_alias, linked_source, to_source
 from engine.search.messages import SearchRequest
 from engine.search.service import SearchService
+from pipelines import urls
+from pipelines.model import Record
 
 SITE = "https://example.org/"
 

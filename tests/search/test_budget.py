@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 import pytest
 
 from engine.index import schema
-from engine.index.documents import to_source
+from engine.index.stored_form import to_source
 from engine.search import budget, pages, results
 from engine.search.budget import CHEAP, MB, BusyError, DeadlineError, SearchQueue, TooCostlyError
 from es_mappings import definition

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.index import exporting
-from engine.index.documents import RECORD_FIELDS
-from engine.model import Section
+from engine.index.stored_form import RECORD_FIELDS
 from engine.search import results
 from engine.search.messages import NotFoundError
 from engine.search.snippets import cut
+from pipelines.model import Section
 from tests.search.library import SITE, names, page
 
 LINES = (

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from engine.model import Section
 from engine.search.messages import SearchRequest
+from pipelines.model import Section
 from tests.search.library import SITE, names, page
 
 FILL = "This sentence is here to fill out a paragraph of quite ordinary prose about nothing much at all."

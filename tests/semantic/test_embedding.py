@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine import urls
 from engine.config import Config
 from engine.search.messages import SearchRequest
 from engine.semantic import loading
 from engine.semantic.embedding import passages
 from engine.semantic.loading import ModelError, load_encoder
+from pipelines import urls
 from tests.search.library import SITE, names, page
 from tests.semantic.shelf import CARS, topics
 

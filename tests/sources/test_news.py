@@ -3,8 +3,8 @@ import gzip
 import pytest
 
 from benchmarks.source_servers import Sn
-from engine.errors import UnreadableError
 from pipelines.extractors import mail
+from pipelines.extractors.content import UnreadableError
 from tests.support.commands import crawl, pardosa, recrawl, why
 from tests.support.sites import Reply, page, prose
 

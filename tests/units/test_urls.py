@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine import urls
 from engine.fetch import address_filter
 from engine.schedule import traps
 from engine.schedule.robots import MAX_BYTES, Robots
 from engine.schedule.scope import Scope, Seed
+from pipelines import urls
 
 PIECES = ["/", "//", "?", "&", "=", "#", "%", "%2F", "%7e", "..", ";", ":", "@", "\\", " ", "é", "a", "B", "utm_id=1"]
 references = st.lists(st.sampled_from([*PIECES, "http:", "ftp://h", "gopher://h", ":80"]), max_size=10).map("".join)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import urllib3
 
+from engine.index.migration import needs_upgrade
 from tests.semantic.conftest import encoder  # noqa: F401
 from tests.support.commands import crawl, pardosa, start, wait_for
 from tests.support.proxy import Relay
@@ -107,7 +108,7 @@ def test_all_that_the_last_release_stored_opens_whole(state, serve, cluster, mon
             wait_for(lambda: len(indices(cluster)) == 2)
             assert_search_answers(site)
             copying.set()
-            wait_for(lambda: is_searched_and_upgraded(site))
+            wait_for(lambda: is_searched_and_upgraded(site) and not needs_upgrade(cluster))
             assert_search_answers(site)
             queries = urllib3.request("GET", f"{site}/operator/queries", headers=OPERATOR).data.decode()
             assert re.search(r"knead dough\s*3\b", re.sub("<[^>]*>", " ", queries))

@@ -23,11 +23,12 @@ def test_pages_with_words_of_their_own_are_kept_and_a_copys_menus_stay_searchabl
         "/wolves": article("wolves", "<nav>Animals</nav>"),
     }
     pages = kept | {"/mirror/wolves": article("wolves", "<nav>Tiergarten</nav><footer>Impressum</footer>")}
+    pages["/Canis_lupus"] = article("wolves", "<p>(Redirected from Canis lupus)</p>", head=canonical("/wolves"))
     site = serve(pages | {"/": page("home", *pages)})
     crawl(site.url)
     assert indexed(site).keys() == {"/", *kept}
     wanted = {"Okafor": "staff/1", "Patel": "staff/2", "june": "notice/2", "frobnicate": "v1/guide"}
-    for word, path in (wanted | {"Tiergarten": "wolves", "impressum": "wolves"}).items():
+    for word, path in (wanted | {"Tiergarten": "wolves", "impressum": "wolves", "canis": "wolves"}).items():
         assert found(word) == [site.url + path]
 
 

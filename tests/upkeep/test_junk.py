@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from engine.index import bulk
-from engine.model import Record
+from pipelines.model import Record
 from tests.support.commands import crawl, pardosa, recrawl, why
 from tests.support.sites import Reply, hub, page, prose, redirect
 from tests.support.state import outcomes

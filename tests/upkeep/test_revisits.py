@@ -104,7 +104,7 @@ def test_a_page_that_leaves_the_sitemap_and_answers_404_is_removed(serve, indexe
     site.pages["/sitemap.xml"].body = sitemap(site)
     for _ in range(2):
         assert "/a" in indexed(site)
-        let_days_pass(2)
+        let_days_pass(8)
         crawl()
     assert indexed(site).keys() == {"/"}
 

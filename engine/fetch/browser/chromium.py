@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING
 
 from scrapy.http import Response
 
-from engine.errors import PardosaError, UnreadableError
+from engine.errors import PardosaError
 from engine.fetch.browser import PageRequests
 from engine.fetch.headers import content_type
 from engine.index import account
 from engine.outcomes import Disposition, Outcome
 from pipelines.extractors import formats, html
+from pipelines.extractors.content import UnreadableError
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser as Chromium

@@ -9,12 +9,13 @@ from pathlib import Path
 from playwright.async_api import BrowserContext, Error, Page, Request, Route
 from scrapy.http import HtmlResponse, Response
 
-from engine import outcomes, urls
+from engine import outcomes
 from engine.fetch.browser import PageRequests
 from engine.fetch.headers import header
 from engine.outcomes import HOST_TROUBLE, Disposition, Outcome
+from pipelines import urls
+from pipelines.extractors.content import Source
 from pipelines.extractors.decoding import decode
-from pipelines.extractors.source import Source
 
 MAX_REQUESTS = 100
 SCRIPT_SECONDS = 10.0  # Not counting the time that the page waits for us.

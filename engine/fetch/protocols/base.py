@@ -14,13 +14,13 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from engine import urls
 from engine.config import Config
 from engine.fetch.address_filter import CONNECT_SECONDS, AddressFilter, FetchError
 from engine.fetch.http import cause_of, typed
 from engine.fetch.internals import downloader_of
 from engine.outcomes import Outcome
 from engine.sources.registry import sources_of
+from pipelines import urls
 from pipelines.extractors.formats import is_wanted
 from pipelines.extractors.lines import label
 

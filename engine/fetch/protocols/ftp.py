@@ -12,8 +12,8 @@ import aioftp
 from scrapy import Request
 from scrapy.http import Response
 
-from engine import urls
 from engine.fetch.protocols.base import SessionHandler, StatusError, meaning_of, menu_page, one_line
+from pipelines import urls
 
 _ANONYMOUS = (b"anonymous", b"pardosa@")
 _MAX_REPLY_LINES = 1000

@@ -9,10 +9,10 @@ from urllib.parse import quote, unquote_to_bytes
 from scrapy import Request
 from scrapy.http import Response
 
-from engine import urls
 from engine.fetch.address_filter import FetchError
 from engine.fetch.protocols.base import ProtocolHandler, StatusError, meaning_of, menu_page, one_line
 from engine.outcomes import Outcome
+from pipelines import urls
 
 _MENU, _TEXT, _HTML = b"1", b"0", b"h"
 _FILES = b"9dPMX"  # Their names say what they hold.

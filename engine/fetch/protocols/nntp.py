@@ -9,8 +9,8 @@ from urllib.parse import quote, unquote_to_bytes
 from scrapy import Request
 from scrapy.http import Response
 
-from engine import urls
 from engine.fetch.protocols.base import SessionHandler, StatusError
+from pipelines import urls
 from pipelines.extractors.mail import MESSAGE
 
 _PATH = re.compile(rb"/([^/?\0- ]*)(?:/(\d{1,18})?|\?articles=(\d{1,18})-(\d{1,18}))?")

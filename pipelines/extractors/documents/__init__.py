@@ -4,8 +4,7 @@ a worker process, and nothing here is imported until then.
 
 from importlib import import_module
 
-from pipelines.extractors.content import Content
-from pipelines.extractors.source import Source
+from pipelines.extractors.content import Content, Source
 
 PDF = "application/pdf"
 _OOXML, _ODF = "application/vnd.openxmlformats-officedocument", "application/vnd.oasis.opendocument"

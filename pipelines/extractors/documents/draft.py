@@ -9,13 +9,11 @@ from typing import NamedTuple
 from unicodedata import normalize
 from urllib.parse import unquote
 
-from engine import urls
-from engine.errors import UnreadableError
-from engine.model import Link, Section
-from pipelines.extractors.content import Content
-from pipelines.extractors.limits import MAX_DESCRIPTION, MAX_LABELS, MAX_LINKS, MAX_TEXT
+from pipelines import urls
+from pipelines.extractors.content import MAX_DESCRIPTION, MAX_LABELS, MAX_LINKS, MAX_TEXT, Content, UnreadableError
 from pipelines.extractors.lines import address_in, as_keywords, label, split_lines, text_cut
 from pipelines.extractors.words import tokens
+from pipelines.model import Link, Section
 
 ENCRYPTED = "encrypted: it needs a password"
 _LIGATURES = re.compile("[\ufb00-\ufb06]")

@@ -17,13 +17,11 @@ import anydoc
 from lxml import etree
 from olefile import OleFileIO
 
-from engine.errors import UnreadableError
-from pipelines.extractors.content import Content
+from pipelines.extractors.content import Content, Source, UnreadableError
 from pipelines.extractors.dates import parse_date
 from pipelines.extractors.decoding import name
 from pipelines.extractors.documents import OFFICE, OLE, ZIP
 from pipelines.extractors.documents.draft import ENCRYPTED, Draft, Properties, is_placeholder
-from pipelines.extractors.source import Source
 
 _WORD_HEADER = struct.Struct("<2xH6xH12xII")  # The version, the flags, and where the text starts and ends.
 _WORD_95 = range(101, 106)

@@ -14,14 +14,11 @@ from unicodedata import normalize
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from engine.errors import UnreadableError
-from pipelines.extractors.content import Content
+from pipelines.extractors.content import MAX_LABELS, MAX_LINKS, MAX_TEXT, Content, Source, UnreadableError
 from pipelines.extractors.dates import parse_date
 from pipelines.extractors.documents import PDF
 from pipelines.extractors.documents.draft import ENCRYPTED, Draft, Properties
-from pipelines.extractors.limits import MAX_LABELS, MAX_LINKS, MAX_TEXT
 from pipelines.extractors.lines import split_lines
-from pipelines.extractors.source import Source
 
 _TEXT_LINE = re.compile(r"\S[^\r\n]*")
 _DATE = re.compile(r"(?:D:)?(\d{8})(\d{6})?(?:([+-]\d\d)'?(\d\d))?")

@@ -6,16 +6,23 @@ from time import thread_time
 
 from turbohtml import Document, Element, IncrementalParser, parse
 
-from engine.errors import PardosaError, UnreadableError
-from engine.model import Link, Section
-from pipelines.extractors.content import Content
+from pipelines.extractors.content import (
+    MAX_DESCRIPTION,
+    MAX_LABELS,
+    MAX_LINKS,
+    MAX_NESTING,
+    MAX_PARSING,
+    MAX_TAGS,
+    Content,
+    Source,
+    UnreadableError,
+)
 from pipelines.extractors.decoding import decode
 from pipelines.extractors.html import boilerplate, hidden_text, metadata, rendering, structure
-from pipelines.extractors.html.links import Resolver, find_links
+from pipelines.extractors.html.hyperlinks import Resolver, find_links
 from pipelines.extractors.html.metadata import Metadata
-from pipelines.extractors.limits import MAX_DESCRIPTION, MAX_LABELS, MAX_LINKS, MAX_NESTING, MAX_PARSING, MAX_TAGS
 from pipelines.extractors.lines import label, text_cut
-from pipelines.extractors.source import Source
+from pipelines.model import Link, Section
 
 TYPES = ("text/html", "application/xhtml+xml")
 _TOO_DEEP = f"boolean({'/*' * (MAX_NESTING + 1)})"
@@ -25,10 +32,8 @@ _SHELL_TEXT = 100  # Characters. A page with more has something to index without
 
 
 def check_selector(css: str) -> None:
-    try:
-        Element("div").select(css)
-    except ValueError as error:
-        raise PardosaError(str(error)) from None
+    """Raises ValueError."""
+    Element("div").select(css)
 
 
 def read(source: Source) -> Content:

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from turbohtml import Document, Element, Namespace, Text
 
-from engine.model import Link, LinkKind
 from pipelines.extractors import directives
 from pipelines.extractors.dates import find_date
-from pipelines.extractors.html.links import Resolver
+from pipelines.extractors.html.hyperlinks import Resolver
 from pipelines.extractors.html.rendering import HEADINGS
 from pipelines.extractors.html.structure import title_link
 from pipelines.extractors.lines import as_keywords, label
+from pipelines.model import Link, LinkKind
 
 _DESCRIPTIONS = ("description", "og:description", "dc.description", "dcterms.abstract", "twitter:description")
 _KEYWORDS = ("keywords", "news_keywords", "citation_keywords", "dc.subject", "dcterms.subject", "article:tag")

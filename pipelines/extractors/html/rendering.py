@@ -5,7 +5,7 @@ from itertools import islice
 
 from turbohtml import Document, Element, Text
 
-from pipelines.extractors.limits import MAX_TEXT
+from pipelines.extractors.content import MAX_TEXT
 from pipelines.extractors.lines import CELL_END, address_in, label, split_lines
 
 _UNSEEN = "script, style, template, title, desc, metadata, annotation, rp, datalist, noembed, a.headerlink"

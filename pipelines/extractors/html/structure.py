@@ -6,10 +6,10 @@ from itertools import islice
 
 from turbohtml import Element, Text
 
-from engine import urls
-from engine.model import Link, LinkKind, PageKind
-from pipelines.extractors.html.links import Resolver
+from pipelines import urls
+from pipelines.extractors.html.hyperlinks import Resolver
 from pipelines.extractors.html.rendering import HEADINGS, link_size, outermost, visible_size
+from pipelines.model import Link, LinkKind, PageKind
 
 _INDEX_FILE = re.compile(r"(?<=/)(?:index|default|home)(?:\.\w{2,5}){1,2}$", re.I)
 _SITE_ROOT = re.compile(r"/(?:(?:en|de|fr|es|nl|pt|ja|ko|zh|ru|tr|cy|[a-z]{2}[-_][a-z]{2})/?|~[^/]+/?)?", re.I)

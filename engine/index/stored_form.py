@@ -9,13 +9,13 @@ from zlib import crc32
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from engine import urls
 from engine.index.cluster import Json
 from engine.index.quoting import Quoting
-from engine.model import Record
 from engine.query.analysis import composed, fold, sound
 from engine.query.fields import STEMMED_SECTIONS, fence, stemmed_as
+from pipelines import urls
 from pipelines.extractors.template import asides_and_menus
+from pipelines.model import Record
 
 RECORD_FIELDS = tuple(field.name for field in fields(Record))
 _PROSE = (*STEMMED_SECTIONS, "meta_keywords", "author", "boilerplate", "unquotable")

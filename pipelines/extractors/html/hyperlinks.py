@@ -7,10 +7,10 @@ from itertools import islice
 from ada_url import join_url
 from turbohtml import Document, Element
 
-from engine import urls
-from engine.model import Link, LinkKind
-from pipelines.extractors.limits import MAX_LABEL, MAX_LINKS
+from pipelines import urls
+from pipelines.extractors.content import MAX_LABEL, MAX_LINKS
 from pipelines.extractors.lines import label
+from pipelines.model import Link, LinkKind
 
 _UNENDORSED = frozenset({"nofollow", "ugc", "sponsored"})
 _PLAIN_PATH = re.compile(r"[\w-][\w.-]*+(?:/[\w-][\w.-]*+)*+/?", re.ASCII)
