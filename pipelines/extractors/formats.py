@@ -18,8 +18,6 @@ _DOWNLOADS = (f"application/{name}" for name in ("download", "x-download", "forc
 VAGUE = frozenset({"", UNKNOWN, "binary/octet-stream", "unknown/unknown", "*/*", *_DOWNLOADS})
 PACKED = frozenset({"application/gzip", "application/x-gzip", "application/gzip-compressed", "application/x-gunzip"})
 XML = frozenset({"application/xml", "text/xml"})
-SITEMAP = "application/sitemap+xml"
-JSON_FEED = "application/feed+json"
 _SIGNATURES = {
     b"%PDF-": documents.PDF,
     b"PK\x03\x04": documents.ZIP,
@@ -31,8 +29,8 @@ _SIGNATURES = {
     b"GIF89a": "image/gif",
 }
 _ROOTS = {
-    b"urlset": SITEMAP,
-    b"sitemapindex": SITEMAP,
+    b"urlset": listings.SITEMAP,
+    b"sitemapindex": listings.SITEMAP,
     b"rss": "application/rss+xml",
     b"rdf": "application/rss+xml",
     b"feed": "application/atom+xml",
@@ -103,7 +101,7 @@ def sniff(body: bytes, declared: str, *, wide: bool = False) -> str:
     if root in _ROOTS and (root != b"rdf" or b"purl.org/rss/" in head or b"netscape.com/rdf" in head):
         return _ROOTS[root]
     if head.lstrip().startswith(b"{") and b"jsonfeed.org" in body[:4096] + body[-4096:]:
-        return JSON_FEED
+        return listings.JSON_FEED
     vague = declared in VAGUE or declared in PACKED
     if root == b"html" or head[:200].lstrip().lower().startswith(b"<!doctype html"):
         return "text/html" if vague or declared in XML or declared == "text/plain" else declared

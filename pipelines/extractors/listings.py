@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Any
 
 from pipelines import urls
-from pipelines.extractors import formats
 from pipelines.extractors.content import MAX_LISTED, Content, Source, UnreadableError
 from pipelines.extractors.dates import parse_date
 from pipelines.extractors.decoding import child_texts, decode, name, parse_xml
@@ -16,20 +15,22 @@ from pipelines.model import Listed
 
 _URL_LINE = re.compile(r"(?:^|(?<=\r))[ \t]*(https?://[^\r\n\t]+)", re.M | re.I)
 
+SITEMAP = "application/sitemap+xml"
+JSON_FEED = "application/feed+json"
 TYPES = (
-    formats.SITEMAP,
+    SITEMAP,
     "application/rss+xml",
     "application/x-rss+xml",
     "application/atom+xml",
     "application/rdf+xml",
-    formats.JSON_FEED,
+    JSON_FEED,
 )
 _DATES = ("updated", "modified", "pubdate", "published", "date", "issued")
 _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 
 
 def read(source: Source) -> Content:
-    if source.media_type == formats.SITEMAP:
+    if source.media_type == SITEMAP:
         return _listing(source.media_type, _sitemap_entries(source))
     return _read_feed(source)
 
@@ -67,7 +68,7 @@ def _sitemap_entries(source: Source) -> Iterator[Listed]:
 
 
 def _read_feed(source: Source) -> Content:
-    if source.media_type == formats.JSON_FEED:
+    if source.media_type == JSON_FEED:
         return _read_json(source)
     root = parse_xml(source)
     if name(root) not in ("rss", "rdf", "feed", "entry"):
