@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby, pairwise
 
 import jellyfish
@@ -78,6 +78,7 @@ def fold(word: str) -> str:
     return unicodedata.normalize("NFC", "".join(c for c in letters if not unicodedata.combining(c)))
 
 
+@lru_cache(maxsize=4096)
 def sound(word: str) -> str:
     """A key that names share if they sound alike in English. It is empty for other scripts."""
     folded = fold(word)

@@ -290,7 +290,10 @@ class HostWorker:
             if not self.is_lost:
                 delivery = Delivery(visit, services.writer, services.duplicates, services.spider)
                 self._send_on(visit, delivery, handoff)
-                if error := await delivery.done:
+                error = await delivery.done
+                if isinstance(answer, Response) and answer.request:
+                    answer.request.meta.pop(DELIVERY, None)  # A cycle, which would keep the body until a collection.
+                if error:
                     raise error
         self._jobs.taken.discard(known.id)
         if visit.reader and not known.via:  # It may be due again at once.

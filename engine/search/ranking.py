@@ -74,7 +74,7 @@ QUICK_POINTS = {
 }
 GROWING_FIELDS = {"PageRank": "rank", "variety of links": "anchor_count", "brevity": "brevity"}
 CROWDING = 0.12
-DEMOTION = 0.1
+DEMOTION = 0.02  # More than a title and links that are made for the query can gain.
 JUNK: tuple[Json, Json] = ({"exists": {"field": "spam"}}, {"term": {"link_farm": True}})
 # Where only filters were given, the factors alone decide the order.
 BASE = 1e-6

@@ -1,5 +1,6 @@
 import asyncio
 import json
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -87,14 +88,18 @@ def test_a_ruinous_file_fails_alone(limits, reason):
 def test_a_worker_starts_with_the_first_document_and_does_not_outlive_a_killed_crawl(serve, indexed):
     before = []
 
+    def workers():
+        with suppress(psutil.Error):  # Scrapy runs short commands of its own as it starts.
+            return [it for it in psutil.Process(process.pid).children() if "parser_process" in " ".join(it.cmdline())]
+
     def document(_request):
-        before.extend(psutil.Process(process.pid).children())
+        before.extend(workers())
         return file(makers.ruinous_pdf())
 
     site = serve({"/": page("home", "/big.pdf"), "/big.pdf": document})
     process = start("pardosa", "crawl", site.url)
     try:
-        (worker,) = wait_for(psutil.Process(process.pid).children)
+        (worker,) = wait_for(workers)
         wait_for(lambda: worker.memory_info().rss > 100 * 2**20)
         worker_memory = []
     finally:

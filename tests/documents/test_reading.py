@@ -170,7 +170,7 @@ def test_a_pdf_that_only_forbids_editing_is_read():
 
 
 def test_a_short_document_is_no_wall():
-    assert walls.looks_like(read(makers.docx("Access denied", "Access denied", "A play.", NEXT))) is None
+    assert walls.notice_in(read(makers.docx("Access denied", "Access denied", "A play.", NEXT))) is None
 
 
 UNREADABLE = {

@@ -2,7 +2,6 @@ from datetime import UTC, datetime
 
 import pytest
 
-from engine.errors import PardosaError
 from pipelines.extractors.formats import check_selector
 from tests.extractors.pages import NOW, learnt, page, paragraphs, prose, read, record
 
@@ -79,7 +78,7 @@ def test_site_selectors_choose_the_content_and_drop_what_is_ignored():
     assert (content.lines, content.furniture) == (("Chosen",), ("Other",))
     assert [link.url for link in content.links] == ["http://example.org/x"]
     assert read(html, content="#absent").lines[0] == "Other"
-    with pytest.raises(PardosaError, match=r"div\["):
+    with pytest.raises(ValueError, match=r"div\["):
         check_selector("div[")
 
 

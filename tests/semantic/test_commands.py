@@ -75,7 +75,7 @@ def test_the_site_finds_pages_that_a_continuous_crawl_embeds_and_the_embedder_en
 
     try:
         assert wait_for(found, 120) == [f"{site.origin}/cars"]
-        (embedder,) = (it for it in psutil.Process(crawler.pid).children() if "_embedding" in it.cmdline()[-1])
+        (embedder,) = (it for it in psutil.Process(crawler.pid).children() if "embedder" in it.cmdline()[-1])
         assert embedder.nice() == 19
     finally:
         for process in (crawler, server):

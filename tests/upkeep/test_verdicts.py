@@ -101,7 +101,7 @@ def test_waste_is_learnt_and_only_sampled_and_no_page_is_lost(serve, indexed):
     assert "/w?action=edit&title=* gave no page, but noindex" in why(skipped)["summary"]
 
 
-def test_an_articles_own_feed_is_not_asked_for(serve):
+def test_an_articles_own_feed_is_not_asked_for(serve, config):
     feed = '<link rel=alternate type="application/rss+xml" href="feed">'
     post = page("post", head=f'{feed}<meta property="article:published_time" content="2020-01-01">')
     site = serve({"/": page("home", "/post/", head=feed), "/post/": post})
