@@ -8,11 +8,12 @@ from collections import defaultdict
 
 from engine.index import reading
 from engine.index.cluster import Cluster
-from engine.index.stored_form import from_source, linked_alias
+from engine.index.stored_form import RECORD_FIELDS, from_source, linked_alias
 from pipelines.extractors import template
 
 LEARNT = ("body", "boilerplate", "first_heading", "headings", "first_lines", "summary", "weighty_words", "word_count")
-_UNCOMPARED = ("fetched_at", "stems")  # The latter repeats other fields.
+LEARNT += ("sections", "own_title", "site_name")
+_COMPARED = {*RECORD_FIELDS, "image"} - {"fetched_at"}  # The index's other fields are derived from these.
 Snapshot = dict[str, dict[str, int]]
 
 
@@ -23,10 +24,10 @@ def snapshot(cluster: Cluster) -> Snapshot:
         reading.refresh(cluster, alias)
         for hits in reading.scan(cluster, alias, True, size=200):
             for source in (hit["_source"] for hit in hits):
-                fields = {name: hash(repr(value)) for name, value in source.items() if name not in _UNCOMPARED}
+                fields = {name: hash(repr(value)) for name, value in source.items() if name in _COMPARED}
                 if kind == "page":
-                    lines, _, furniture = template.parts(from_source(source))
-                    fields["text"] = hash((*lines, *furniture))
+                    lines, _, boilerplate = template.parts(from_source(source))
+                    fields["text"] = hash((*lines, *boilerplate))
                 found[f"{kind} {source['url']}"] = fields
     return found
 
