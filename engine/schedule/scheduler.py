@@ -280,6 +280,8 @@ class _Maintenance:
                 job.result()
             except PardosaError as error:  # What it left undone is still marked, and is tried again.
                 self._stores.say_once(f"Maintenance is put off: {error}")
+                if isinstance(error, StateError):  # It passes, so the crawl does not end with the review half done.
+                    self._reviewed_after = -1
         return self._job is not None
 
     def _start(self, work: Callable[[], None]) -> None:
