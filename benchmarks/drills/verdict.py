@@ -11,8 +11,10 @@ from engine.index.cluster import Cluster
 from engine.index.stored_form import RECORD_FIELDS, from_source, linked_alias
 from pipelines.extractors import template
 
-LEARNT = ("body", "boilerplate", "first_heading", "headings", "first_lines", "summary", "weighty_words", "word_count")
-LEARNT += ("sections", "own_title", "site_name")
+LEARNT = (
+    *("body", "boilerplate", "first_heading", "headings", "first_lines", "summary", "weighty_words", "word_count"),
+    *("sections", "own_title", "site_name"),
+)
 _COMPARED = {*RECORD_FIELDS, "image"} - {"fetched_at"}  # The index's other fields are derived from these.
 Snapshot = dict[str, dict[str, int]]
 
