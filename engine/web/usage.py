@@ -20,7 +20,8 @@ _SAVE_SECONDS = 5.0
 
 _SCHEMA = """PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS counts (kind, text, day, count, PRIMARY KEY (kind, text, day)) WITHOUT ROWID"""
-_ADD = "INSERT INTO counts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count"
+_ADD = """INSERT INTO counts VALUES (?, ?, ?, ?)
+ON CONFLICT (kind, text, day) DO UPDATE SET count = count + excluded.count"""
 _TOP = "SELECT text, sum(count) AS n FROM counts WHERE kind = ? AND day > ? GROUP BY text ORDER BY n DESC, text LIMIT ?"
 _TRIM = """DELETE FROM counts WHERE (kind, text, day) IN
 (SELECT kind, text, day FROM counts ORDER BY count DESC, day DESC LIMIT -1 OFFSET ?)"""
