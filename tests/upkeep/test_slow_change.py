@@ -4,7 +4,7 @@ import json
 import signal
 from collections import Counter
 from contextlib import contextmanager
-from itertools import cycle, islice
+from itertools import cycle
 
 import pytest
 
@@ -80,8 +80,7 @@ class Expectation:
 def test_sites_that_live_for_months_never_lose_a_page(living, indexed, cluster, way, seed):
     sites = [living(size, seed * size) for size in (6, 40, 130)]
     expected = list(map(Expectation, sites))
-    # Between the two seeds, each site meets every kind.
-    accidents = [islice(cycle(ACCIDENTS), 3 * seed + number, None) for number in range(len(sites))]
+    accidents = [cycle(site.chance.sample(sorted(ACCIDENTS), len(ACCIDENTS))) for site in sites]
 
     def check():
         cluster.request("POST", f"/{cluster.index}/_refresh")
@@ -91,7 +90,7 @@ def test_sites_that_live_for_months_never_lose_a_page(living, indexed, cluster, 
     crawl(*(site.url for site in sites))
     check()
     with way() as next_day:
-        for day in range(24):
+        for day in range(40):
             for site, coming in zip(sites, accidents, strict=True):
                 # Each accident lasts for less than a hold does, and strikes as few or many pages are due.
                 if day % 8 == 3:
